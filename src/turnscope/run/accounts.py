@@ -26,7 +26,7 @@ _MEANINGS = {
 
 def account(work: Workspace) -> tuple[Analysis, Chapter]:
     if "rejected" not in store.row_tables(work.folder):  # no method has rules of its own
-        work.write_rows("rejected", work.parts(UNREADABLE))
+        work.write_rows("rejected", [*work.parts(UNREADABLE), *work.copies.rejected()])
     coverage = work.coverage()
     totals = coverage.drop("corpus").sum().row(0, named=True)
     chapter = Chapter(

@@ -10,6 +10,7 @@ import polars as pl
 from turnscope.corpus.batch import Batch
 from turnscope.corpus.logs import Logs
 from turnscope.report.page import Chapter
+from turnscope.run.copies import Which
 from turnscope.run.options import Settings
 from turnscope.run.workspace import Workspace
 
@@ -55,6 +56,10 @@ class Method(ABC, Generic[A]):
     def is_repeatable(self) -> bool:
         """Whether `options` and a batch settle what it measures, so a later run may reuse it."""
         return True
+
+    def copies(self) -> Which | None:
+        """The copies that it leaves out, with `work.copies`. "none" keeps them for every method."""
+        return None
 
     def source_columns(self) -> Sequence[str]:
         """Columns wanted in Batch.source where the input has them; "*" is all."""

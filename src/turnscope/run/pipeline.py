@@ -21,7 +21,7 @@ from turnscope.corpus.sources.remote import is_remote
 from turnscope.errors import NotApplicableError
 from turnscope.options import Options
 from turnscope.report.page import Chapter
-from turnscope.run import store
+from turnscope.run import copies, store
 from turnscope.run.accounts import account
 from turnscope.run.assembly import R, assembling
 from turnscope.run.engines import Engine, open_engine
@@ -138,13 +138,19 @@ def _request(methods: Sequence[Method[Any]], settings: Settings) -> Request:
 def _measure(methods: Sequence[Method[Any]], batch: Batch) -> dict[str, pl.DataFrame]:
     for method in (method for method in methods if method.groups()):
         batch = method.with_groups(batch)
-    return {name: frame for method in methods for name, frame in method.measure(batch).items()}
+    frames = {name: frame for method in methods for name, frame in method.measure(batch).items()}
+    return frames | copies.fingerprints(batch, _copies(methods))
+
+
+def _copies(methods: Sequence[Method[Any]]) -> copies.Which:
+    return copies.to_find([method.copies() for method in methods])
 
 
 def _conclude(
     work: Workspace, methods: Sequence[Method[Any]], skipped: dict[str, str]
 ) -> tuple[list[Analysis], list[Chapter]]:
-    analyses, chapters = [], []
+    found = copies.Copies.find(work.staged(copies.FINGERPRINTS), _copies(methods))
+    work, analyses, chapters = replace(work, copies=found), [], []
     for method in methods:
         work.settings.progress(f"Analysing {method.name}", 0, None)
         try:

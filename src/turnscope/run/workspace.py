@@ -18,6 +18,7 @@ from turnscope.corpus.request import Request
 from turnscope.corpus.shards import Shard, shards
 from turnscope.corpus.values.kinds import as_typed
 from turnscope.run import store
+from turnscope.run.copies import DUPLICATE, Copies
 from turnscope.run.disk import write_whole
 from turnscope.run.engines import Engine
 from turnscope.run.finished import Tally
@@ -25,7 +26,7 @@ from turnscope.run.measure import UNREADABLE
 from turnscope.run.options import Settings
 from turnscope.run.shelf import Shelf
 
-REASONS = (UNREADABLE, "empty", "no_user", "no_assistant", "too_short", "duplicate_id")
+REASONS = (UNREADABLE, "empty", "no_user", "no_assistant", "too_short", DUPLICATE)
 T = TypeVar("T")
 
 
@@ -47,6 +48,7 @@ class Workspace:
     folder: Path  # the run folder to come
     engine: Engine
     shelf: Shelf = field(default_factory=Shelf)
+    copies: Copies = field(default_factory=Copies)  # those that any method of the run sets aside
 
     def parts(self, name: str) -> Iterator[pl.DataFrame]:
         """What `measure` staged, shard by shard in input order, all with the same columns."""

@@ -47,11 +47,13 @@ def analyse(work: Workspace, turn: Turn, phrases: Phrases) -> FeaturesAnalysis:
     parts = work.parts(ROWS)
     if work.settings.keep_text:
         parts = passthrough.attach(parts, work, SOURCE)
-    work.write_rows(ROWS, parts)
+    copies = work.copies.shared
+    work.write_rows(ROWS, map(copies.drop_from, parts))
     rows = work.rows(ROWS)
     cluster = grouping.cluster_of(rows, grouping.RECORD)
     groups = [stored_column(name) for name in work.settings.groups]
-    tally = work.staged(TALLY).group_by("corpus", maintain_order=True).sum().collect()
+    counts = copies.drop_from(work.staged(TALLY)).drop("file", "record", "id")
+    tally = counts.group_by("corpus", maintain_order=True).sum().collect()
     tables = {
         "feature_coverage": tally,
         "feature_means": _means(rows, cluster, groups),

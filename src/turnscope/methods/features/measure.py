@@ -9,6 +9,7 @@ from turnscope.methods.features.derived import DERIVED, MIRRORED, battle_metadat
 from turnscope.methods.features.metadata import source_cells, source_metadata
 from turnscope.methods.features.options import FeaturesOptions
 from turnscope.methods.features.table import prefixes, text_features
+from turnscope.run.store import PLACE
 from turnscope.text.phrases import Phrases
 
 ROWS, TALLY, CHECK, SOURCE = "features", "features_tally", "features_check", "features_source"
@@ -43,11 +44,12 @@ def measure(
     elif batch.is_battles:
         table = table.with_columns(c for c in source_cells(batch) if c.name not in table)
     tally = batch.records.select(
-        pl.col("corpus").first(),
-        records=included.sum(),
-        battles=(included & batch.is_battles).sum(),
-        later_evaluations=left_out.sum(),
-        **{name: found.filter(included).sum() for name, found in problems.items()},
+        *PLACE,
+        "id",
+        records=included,
+        battles=included & batch.is_battles,
+        later_evaluations=left_out,
+        **{name: found.set(~included, None) for name, found in problems.items()},
     )
     return {ROWS: table.filter(included), TALLY: tally, **frames}
 

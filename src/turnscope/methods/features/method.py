@@ -15,6 +15,7 @@ from turnscope.methods.features.metadata import SOURCE_COLUMNS
 from turnscope.methods.features.options import DECLARATION, FeaturesOptions
 from turnscope.methods.features.report.chapter import chapter
 from turnscope.report.page import Chapter
+from turnscope.run.copies import Which
 from turnscope.run.method import Method
 from turnscope.run.options import Settings
 from turnscope.run.pipeline import library_function
@@ -55,6 +56,9 @@ class Features(Method[FeaturesAnalysis]):
 
     def source_columns(self) -> Sequence[str]:
         return ("*",) if self.all_columns else (*SOURCE_COLUMNS, "evaluation_order")
+
+    def copies(self) -> Which:
+        return "shared"
 
     def measure(self, batch: Batch) -> Mapping[str, pl.DataFrame]:
         return measure(batch, self.given, self.phrases, all_columns=self.all_columns)

@@ -6,6 +6,7 @@ import polars as pl
 
 from turnscope.methods.intensity.index import SCORES, Index
 from turnscope.methods.intensity.measure import CONTENT, HITS, PROMPT, TALLIES
+from turnscope.run import copies
 from turnscope.run.measure import REJECTED_COLUMNS, UNREADABLE
 from turnscope.run.workspace import Workspace
 
@@ -27,12 +28,10 @@ def finalise(work: Workspace, index: Index, duplicates: str) -> tuple[pl.LazyFra
         staged = held[0].lazy()
     staged = staged.with_row_index(_SERIAL)
     candidates = staged.filter(_IS_VALID)
-    by_id, by_content = ["corpus", "id", "id_given"], ["corpus", "side", CONTENT]
-    repeats = _repeats(candidates, by_content if duplicates == "content" else by_id)
-    dropped = repeats.clear() if duplicates == "keep" else repeats
+    dropped = _repeats(candidates, duplicates)
     is_dropped = pl.col(_SERIAL).is_in(dropped[_SERIAL].implode())
     settled = {
-        "reason": pl.when(is_dropped).then(pl.lit("duplicate_id")).otherwise("reason"),
+        "reason": pl.when(is_dropped).then(pl.lit(copies.DUPLICATE)).otherwise("reason"),
         "id": _distinct_id(candidates),
     }
 
@@ -52,19 +51,13 @@ def finalise(work: Workspace, index: Index, duplicates: str) -> tuple[pl.LazyFra
     return candidates.filter(~is_dropped).with_columns(id=settled["id"]), dict(reused_ids.rows())
 
 
-def _repeats(valid: pl.LazyFrame, key: list[str]) -> pl.DataFrame:
-    """All but the first row of each key. Hashes find the suspects; the keys themselves decide."""
-    hashed = pl.struct(key).hash().alias("hash")
-    hashes = valid.select(hashed).collect(engine="streaming")["hash"].sort()
-    suspects = hashes.filter(hashes == hashes.shift()).implode()
-    rows = valid.filter(hashed.is_in(suspects)).select(
-        _SERIAL, "corpus", key=pl.struct(key), text=pl.struct(CONTENT)
-    )
-    return (
-        rows.collect(engine="streaming")
-        .with_columns(differs=pl.col("text") != pl.col("text").first().over("key"))
-        .filter(~pl.col("key").is_first_distinct())
-    )
+def _repeats(valid: pl.LazyFrame, duplicates: str) -> pl.DataFrame:
+    """The rows that --duplicates drops, and whether each `differs` in text from the first."""
+    key = ["side", "text"] if duplicates == "content" else ["id", "id_given"]
+    rows = valid.select(_SERIAL, "corpus", "side", "id", "id_given", text=pl.struct(CONTENT))
+    found = copies.repeats(rows, ["corpus", *key], [_SERIAL, "text"])
+    found = found.with_columns(differs=pl.col("text") != pl.col("first").struct["text"])
+    return found.clear() if duplicates == "keep" else found
 
 
 def _distinct_id(valid: pl.LazyFrame) -> pl.Expr:

@@ -17,6 +17,7 @@ from turnscope.methods.intensity.measure import measure
 from turnscope.methods.intensity.options import DECLARATION, IntensityOptions
 from turnscope.methods.intensity.report.chapter import chapter
 from turnscope.report.page import Chapter
+from turnscope.run.copies import Which
 from turnscope.run.method import Method
 from turnscope.run.options import Settings
 from turnscope.run.pipeline import library_function
@@ -65,6 +66,10 @@ class Intensity(Method[IntensityAnalysis]):
     def options(self) -> Mapping[str, Any]:
         settled = {"weights": self.index.weights, "markers": self.matcher.markers.describe()}
         return self.given.recorded() | settled
+
+    def copies(self) -> Which | None:
+        """--duplicates drops every copy and more, or else keeps them all."""
+        return "none" if self.given.duplicates == "keep" else None
 
     def measure(self, batch: Batch) -> Mapping[str, pl.DataFrame]:
         if batch.records["corpus"][0] not in self.corpora:

@@ -12,7 +12,6 @@ from turnscope.methods.measures.kinds import Column
 from turnscope.methods.measures.values import TRUTH, count_categories, over_turns
 
 TURNS, CONVERSATIONS, CATEGORIES = "turns", "measures", "measure_categories"
-CONTENT = "#content"  # staged, and never stored
 KEY = ("corpus", "id", "file", "record", "side")
 
 
@@ -79,12 +78,8 @@ def measure(
             counts = count_categories(each.name, values, batch.turns.select("row", "side", "text"))
             categories.append(counts.with_columns(measure=pl.lit(each.name)))
     is_whole = batch.conversations["fault"].is_null()
-    # Each turn's start and length tell a copy as well as all its text would, at far less cost.
-    text = pl.col("text")
-    gist = pl.struct("position", text.str.head(64), size=text.str.len_bytes()).hash()
-    gists = batch.turns.select("row", "side", gist.alias(CONTENT))
-    shape = per_conversation(batch, gists, pl.len().alias("turns"), pl.sum(CONTENT))
-    conversations = conversations.with_columns(shape["turns"].fill_null(0), shape[CONTENT])
+    turn_counts = per_conversation(batch, batch.turns, pl.len().alias("turns"))
+    conversations = conversations.with_columns(turn_counts["turns"].fill_null(0))
     return {
         TURNS: turns.filter(is_whole.gather(owner.to_series())),
         CONVERSATIONS: conversations.filter(is_whole),

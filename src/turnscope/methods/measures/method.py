@@ -20,9 +20,9 @@ from turnscope.methods.measures.options import DECLARATION, MeasureOptions
 from turnscope.methods.measures.reading import read_measures
 from turnscope.methods.measures.report.asking import dry_run_chapter, judge_warnings
 from turnscope.methods.measures.report.chapter import chapter
-from turnscope.methods.measures.rows import find_copies, write_rows
+from turnscope.methods.measures.rows import write_rows
 from turnscope.report.page import Chapter
-from turnscope.run.measure import REJECTED_COLUMNS, UNREADABLE
+from turnscope.run.copies import Which
 from turnscope.run.method import Analysis, Method
 from turnscope.run.options import Settings, stored_name
 from turnscope.run.pipeline import library_function
@@ -51,7 +51,7 @@ class Measures(Method[Analysis]):
     asking: Asking | None = None  # until the judge has answered: its secrets stay off the workers
     account: Account | None = None
     is_dry_run: bool = False
-    is_alone: bool = True  # in an audit, intensity lists the records that are set aside
+
     name = "measures"
     result = MeasureResult
 
@@ -68,10 +68,6 @@ class Measures(Method[Analysis]):
         by = [measure.name for measure in (*own, *free) if measure.name in settings.by]
         measures = [*own, *built_in]
         return cls(measures, by, Asking.plan(measures, options), is_dry_run=options.dry_run)
-
-    @classmethod
-    def plan_in_audit(cls, logs: Logs, settings: Settings, options: MeasureOptions) -> Self:
-        return replace(cls.plan(logs, settings, options), is_alone=False)
 
     def options(self) -> Mapping[str, Any]:
         return {m.name: {"kind": m.kind, "on": m.on, **m.definition()} for m in self.measures}
@@ -96,6 +92,9 @@ class Measures(Method[Analysis]):
     def with_groups(self, batch: Batch) -> Batch:
         return measuring.with_groups(batch, [m for m in self.measures if m.name in self.by])
 
+    def copies(self) -> Which:
+        return "all"
+
     def measure(self, batch: Batch) -> Mapping[str, pl.DataFrame]:
         return {} if self.is_dry_run else measuring.measure(batch, self.measures, self.by)
 
@@ -104,12 +103,7 @@ class Measures(Method[Analysis]):
             return Analysis(self.name, summary={"dry_run": self.account.usage})
         if work.staged(measuring.TURNS).head(1).collect().is_empty():
             raise NotApplicableError("No conversation has a turn to measure.")
-        copies = find_copies(work)
-        described = write_rows(work, self.measures, copies)
-        if self.is_alone and len(copies):
-            why = {"reason": pl.lit("duplicate_id"), "detail": pl.lit(None, pl.String)}
-            listed = copies.with_columns(**why).select(REJECTED_COLUMNS)
-            work.write_rows("rejected", [*work.parts(UNREADABLE), listed])
+        described = write_rows(work, self.measures)
         groups = {name: self._group_column(name) for name in work.settings.by if name != "corpus"}
         provenance = {
             m.name: {k: v for k, v in asdict(m).items() if k != "name"} for m in described

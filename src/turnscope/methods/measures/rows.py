@@ -8,7 +8,7 @@ from turnscope.errors import InputError
 from turnscope.methods.measures.asked import Asked
 from turnscope.methods.measures.definition import Described, Measure
 from turnscope.methods.measures.kinds import Column
-from turnscope.methods.measures.measure import CATEGORIES, CONTENT, CONVERSATIONS, KEY, TURNS
+from turnscope.methods.measures.measure import CATEGORIES, CONVERSATIONS, KEY, TURNS
 from turnscope.methods.measures.values import (
     TextValueError,
     details_over_turns,
@@ -20,18 +20,7 @@ from turnscope.methods.measures.values import (
 from turnscope.run.workspace import Workspace
 
 
-def find_copies(work: Workspace) -> pl.DataFrame:
-    """Conversations with the id and the turns of an earlier record, as overlapping exports have."""
-    staged, same = work.staged(CONVERSATIONS), pl.struct("corpus", "id", CONTENT).hash()
-    hashes = staged.select(same).collect(engine="streaming").to_series()
-    suspects = staged.filter(same.is_in(hashes.filter(hashes.is_duplicated()).implode()))
-    later = ~pl.struct("corpus", "id", CONTENT).is_first_distinct()
-    return suspects.select(*KEY, CONTENT).collect().filter(later).select(KEY)
-
-
-def write_rows(
-    work: Workspace, measures: Sequence[Measure], copies: pl.DataFrame
-) -> list[Described]:
+def write_rows(work: Workspace, measures: Sequence[Measure]) -> list[Described]:
     staged = {name: work.staged(name).collect_schema() for name in (TURNS, CONVERSATIONS)}
     described, typed = [], {TURNS: list[pl.Expr](), CONVERSATIONS: list[pl.Expr]()}
     for measure in measures:
@@ -53,10 +42,7 @@ def write_rows(
     asked = [m.name for m in measures if isinstance(m, Asked) and m.name in on_turns]
 
     def parts(name: str) -> Iterator[pl.DataFrame]:
-        for part in work.parts(name):
-            if len(copies):
-                part = part.join(copies, on=KEY, how="anti", maintain_order="left")
-            yield part.drop(CONTENT, strict=False).with_columns(typed[name])
+        return (work.copies.drop_from(part).with_columns(typed[name]) for part in work.parts(name))
 
     def conversations() -> Iterator[pl.DataFrame]:
         for own, part in zip(parts(TURNS), parts(CONVERSATIONS), strict=True):

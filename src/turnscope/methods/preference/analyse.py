@@ -233,7 +233,8 @@ class Analyses:
             if frames:
                 self.work.write_rows(name, frames)
         if set(OF_REPLIES) & set(self.plan.analyses) and self._has_replies:
-            checks = (replies.as_rows(part, groups) for part in self.work.parts(REPLIES))
+            parts = map(self.work.copies.shared.drop_from, self.work.parts(REPLIES))
+            checks = (replies.as_rows(part, groups) for part in parts)
             self.work.write_rows("reply_checks", checks)
 
     def _weights(self, corpora: Mapping[str, Mapping[str, Outcome]]) -> list[pl.DataFrame]:
@@ -267,7 +268,8 @@ class Analyses:
     def _of_replies(self) -> tuple[replies.Replies, dict[str, Votes], list[str]]:
         if not self._has_replies:
             raise NotApplicableError("the input has no text of replies")
-        measured = replies.Replies.collect(self.work.staged(REPLIES), self.work.settings.groups)
+        staged = self.work.copies.shared.drop_from(self.work.staged(REPLIES))
+        measured = replies.Replies.collect(staged, self.work.settings.groups)
         votes = {corpus: battles.counted for corpus, battles in self.battles.items()}
         return measured, votes, self._groups(several=measured.frame["corpus"].n_unique() > 1)
 

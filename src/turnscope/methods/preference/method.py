@@ -18,6 +18,7 @@ from turnscope.methods.preference.plan import Plan, make_plan
 from turnscope.methods.preference.report.chapter import chapter
 from turnscope.methods.preference.scorers import sources
 from turnscope.report.page import Chapter
+from turnscope.run.copies import Which
 from turnscope.run.method import Method
 from turnscope.run.options import Settings
 from turnscope.run.pipeline import library_function
@@ -113,6 +114,9 @@ class Preference(Method[PreferenceAnalysis]):
         if plan.has_vote_files:
             wanted += columns.vote_columns()
         return wanted + [c for scorer in plan.scorers for c in sources.source_columns(scorer.name)]
+
+    def copies(self) -> Which:
+        return "shared"
 
     def measure(self, batch: Batch) -> Mapping[str, pl.DataFrame]:
         return measure(batch, self.planned)

@@ -46,8 +46,8 @@ class StagedReplies:
     """They stay on disk; `n` numbers them from 0."""
 
     def __init__(self, work: Workspace) -> None:
-        self._work = work
-        self._staged = work.staged(REPLY_ROWS).with_row_index("n")
+        self._work, self._copies = work, work.copies.shared
+        self._staged = self._copies.drop_from(work.staged(REPLY_ROWS)).with_row_index("n")
         self.count: int = self._staged.select(pl.len()).collect().item()
 
     def numbers(self) -> pl.DataFrame:
@@ -64,7 +64,7 @@ class StagedReplies:
         if "reason" not in verdicts.columns:
             verdicts = verdicts.with_columns(reason=pl.lit(None, pl.String))
         start = 0
-        for part in self._work.parts(REPLY_ROWS):
+        for part in map(self._copies.drop_from, self._work.parts(REPLY_ROWS)):
             results = chosen.slice(start, part.height).join(
                 verdicts, on="n", how="left", maintain_order="left"
             )

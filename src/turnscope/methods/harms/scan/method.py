@@ -25,6 +25,7 @@ from turnscope.methods.harms.scan.options import DECLARATION, ScanOptions, Scree
 from turnscope.methods.harms.scan.report.chapter import chapter
 from turnscope.methods.harms.taxonomy import load_taxonomy
 from turnscope.report.page import Chapter
+from turnscope.run.copies import Which
 from turnscope.run.method import Method
 from turnscope.run.options import Settings
 from turnscope.run.pipeline import library_function
@@ -81,6 +82,9 @@ class Harms(Method[ScanAnalysis]):
             "screen": detectors.recorded(self.given.screen),
         }
         return self.given.recorded() | named | {"audit": self.audit}
+
+    def copies(self) -> Which:
+        return "shared"
 
     def measure(self, batch: Batch) -> Mapping[str, pl.DataFrame]:
         return {REPLY_ROWS: stage(batch)}
