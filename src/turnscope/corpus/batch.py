@@ -42,10 +42,6 @@ class Batch:
     notes: Notes = field(default_factory=Notes)
     asides: pl.DataFrame = field(default_factory=ASIDES.to_frame)
 
-    def __post_init__(self) -> None:
-        if not self.source.width:
-            object.__setattr__(self, "source", pl.DataFrame(height=len(self.records)))
-
     @cached_property
     def memo(self) -> dict[object, Any]:
         """Work that the methods of one run share, such as a scan of the text."""
@@ -113,6 +109,10 @@ class Batch:
         detected = language.detect(asked["text"].str.head(2 * _EVIDENCE))
         return labels.clone().scatter(asked["row"], detected).fill_null("unknown")
 
+    def source_of(self, rows: pl.Series) -> pl.DataFrame:
+        """Those rows of `source`, which has no rows at all where it has no columns."""
+        return self.source[rows] if self.source.width else self.source
+
     def turn_counts(self) -> pl.DataFrame:
         """The conversations' places, ids and faults, with `user_turns` and `assistant_turns`."""
         is_user = pl.col("role") == "user"
@@ -154,7 +154,7 @@ class Batch:
             messages=chosen(self.messages),
             faults=chosen(self.faults),
             asides=chosen(self.asides),
-            source=self.source.filter(mask),
+            source=self.source_of(mask.arg_true()),
         )
 
 

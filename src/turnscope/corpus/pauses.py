@@ -55,6 +55,6 @@ def split_at_pauses(batch: Batch, pause: timedelta) -> Batch:
         records=records.with_columns(row="new").select(batch.records.columns),
         messages=renumbered(turns, "row", "piece").select(batch.messages.columns),
         faults=renumbered(batch.faults, "row").select(batch.faults.columns),
-        source=batch.source[records["row"]],
+        source=batch.source_of(records["row"]),
         notes=notes,
     )

@@ -150,15 +150,15 @@ def _gather(
     def given(name: str, role: str) -> pl.Expr:
         """From a message of that role if one has it: an assistant's row may carry a user id too."""
         own = pl.col(name).filter(pl.col("role") == role)
-        return pl.coalesce(own.first(ignore_nulls=True), pl.col(name).first(ignore_nulls=True))
+        return pl.coalesce(own.drop_nulls().first(), pl.col(name).drop_nulls().first())
 
     records = rows.group_by("row").agg(
         pl.first("id"),
         pl.col("fault").is_null().all().alias("readable"),
         given("model", "assistant"),
-        pl.col("language", "time").first(ignore_nulls=True),
+        pl.col("language", "time").drop_nulls().first(),
         given("user", "user"),
-        *(pl.col(name).first(ignore_nulls=True) for name in extra),
+        *(pl.col(name).drop_nulls().first() for name in extra),
     )
     spoken = rows.filter(pl.col("role").is_not_null(), pl.col("fault").is_null())
     faults = rows.select("row", "side", detail="fault").drop_nulls()

@@ -160,7 +160,7 @@ def _ending(user: str | None, turns: list[int]) -> int:
 
 def _conversations(lines: pl.DataFrame) -> pl.DataFrame:
     """By the id on any span of a trace, else by the history. The first call gives the name."""
-    of_trace = pl.col("id").first(ignore_nulls=True).over("#trace")
+    of_trace = pl.col("id").drop_nulls().first().over("#trace")
     lines = lines.unnest("#facts").with_row_index("line")
     lines = lines.with_columns(
         id=pl.coalesce("id", pl.when(pl.col("#trace").is_not_null()).then(of_trace))

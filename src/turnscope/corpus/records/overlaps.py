@@ -76,7 +76,7 @@ def _in_stretches(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _with_uses(rows: pl.DataFrame) -> pl.DataFrame:
     """Adds `#again`. Without places, only a change of user shows that an id was used again."""
-    user = pl.col("user").filter(pl.col("role") == "user").first(ignore_nulls=True)
+    user = pl.col("user").filter(pl.col("role") == "user").drop_nulls().first()
     stretches = (
         rows.group_by("first", "stretch", maintain_order=True)
         .agg("slot", "mark", user, opening=pl.col("mark").filter("opens").first())

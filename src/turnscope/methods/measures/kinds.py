@@ -92,7 +92,7 @@ class Column(Measure):
         if self.on == "conversation" and name in batch.turns.columns:
             turns = batch.turns.select("row", "side", value=self._read(batch.turns[name]))
             if not self.equals:  # the last word, as a rating or a status is revised
-                last = pl.col("value").last(ignore_nulls=True)
+                last = pl.col("value").drop_nulls().last()
                 return per_conversation(batch, turns, last).to_series()
             return per_conversation(batch, turns, over_turns("value", pl.Boolean())).to_series()
         if name in batch.records.columns:  # each turn has its record's value

@@ -17,7 +17,7 @@ Speaker = Literal["user", "reply"]
 
 # Bytes read from each end. The middle of a longer turn is mostly pasted matter.
 _ENDS: dict[Speaker, tuple[int, int]] = {"user": (1200, 600), "reply": (4000, 2000)}
-_PLAIN = {"'": "", " - ": ", ", "-": " ", ". ": ".\n", "? ": "?\n", "! ": "!\n"}
+_PLAIN = {"'": "", " - ": ", ", ". ": ".\n", "? ": "?\n", "! ": "!\n"}
 # Unicode's \w would make the automata many times larger.
 _SHORTHAND = {"'": "", " ~ ": " (?:[a-z0-9,]+ ){0,4}", r"\\w": "[a-z0-9]"}
 
@@ -35,7 +35,8 @@ def cues(speaker: Speaker) -> dict[str, Cue]:
 
 def sentences(texts: pl.Series, speaker: Speaker) -> dict[str, pl.DataFrame]:
     """For each kind, the plain sentences that hold it: `text` (an index) and `sentence`."""
-    plain = plain_ends(texts, *_ENDS[speaker]).str.replace_many(_PLAIN, leftmost=True)
+    plain = plain_ends(texts, *_ENDS[speaker]).str.replace_many(_PLAIN)
+    plain = plain.str.replace_all("-", " ", literal=True)  # apart, or it would hide " - "
     lines = Texts.of(plain.replace("", " ") + "\n")
     return Phrases("", "", cues(speaker)).find(lines, pl.repeat(True, len(texts), eager=True))
 
