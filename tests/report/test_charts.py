@@ -1,11 +1,16 @@
 """The kit of charts, measured in the browser that shows them."""
 
+import io
 import itertools
 import re
+import shutil
+import subprocess
 from datetime import date
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from PIL import Image, ImageFilter
 
 from turnscope.report import charts, labels
 from turnscope.report.charts import Axis
@@ -37,7 +42,7 @@ BOXES = """() => [...document.querySelectorAll("svg, text")].map(element => {
 def test_no_label_touches_another_or_leaves_its_figure(browser):
     with browser.new_page() as page:
         for figure in FIGURES:
-            page.set_content(figure.render("svg")["svg"].decode().partition('dtd">')[2])
+            page.set_content(figure.render("svg")["svg"].decode())
             (_, *sheet), *texts = page.evaluate(BOXES)
             for index, (text, left, right, top, bottom) in enumerate(texts):
                 assert sheet[0] - 1 <= left and right <= sheet[1] + 1, (figure.name, text)
@@ -75,7 +80,7 @@ def test_names_that_differ_stay_different_and_fit():
 )
 def test_a_dot_lies_at_its_value(axis, value, tick):
     svg = charts.dots("", "", [("a", value)], axis).render("svg")["svg"].decode()
-    dot = re.search(r'<use [^>]*\bx="([\d.]+)"', svg)[1]
+    dot = re.search(r'<path d="M([\d.]+)[^>]*linecap="round"', svg)[1]
     at_tick = re.search(rf'\bx="([\d.]+)"[^>]*>{tick}</text>', svg)[1]
     assert float(dot) == pytest.approx(float(at_tick), abs=0.01)
 
@@ -94,3 +99,39 @@ def test_a_figure_with_no_value_is_left_out_and_files_repeat():
     empty = charts.dots("empty", "", [("a", None), ("b", float("nan"))])
     assert Block("", figures=[empty, FIGURES[0]]).figures == [FIGURES[0]]
     assert FIGURES[3].render("svg", "pdf") == FIGURES[3].render("svg", "pdf")
+
+
+def poppler(program, figure, *options):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
+    pdf = figure.render("pdf")["pdf"]
+    done = subprocess.run([program, *options], input=pdf, capture_output=True, check=True)
+    assert not done.stderr  # it mends a broken file, but says so
+    return done.stdout
+
+
+def test_the_pdf_and_the_svg_look_alike(browser):
+    def ink(png):
+        image = Image.open(io.BytesIO(png)).convert("RGB").filter(ImageFilter.BoxBlur(3))
+        return 255 - np.asarray(image, float)
+
+    series = {name: [(0, n / 9, 0, 1), (1, 1 - n / 9, 0, 1)] for n, name in enumerate("abcdefgh")}
+    every_look = charts.lines("looks", "", series, y=SHARE)
+    with browser.new_page(device_scale_factor=2) as page:
+        for figure in (every_look, FIGURES[2], FIGURES[4], FIGURES[7]):
+            page.set_content(f'<body style="margin:0">{figure.render("svg")["svg"].decode()}')
+            svg = ink(page.locator("svg").screenshot())
+            pdf = ink(poppler("pdftoppm", figure, "-png", "-r", "192"))
+            height, width = np.minimum(svg.shape, pdf.shape)[:2]
+            svg, pdf = svg[:height, :width], pdf[:height, :width]
+            assert np.abs(svg - pdf).sum() < 0.2 * svg.sum(), figure.name
+
+
+def test_names_stay_text_in_both_files_with_more_letters_than_one_font_holds():
+    letters = [chr(code) for code in (*range(0x100, 0x180), *range(0x410, 0x450))]
+    letters += [chr(code) for code in range(0x1E00, 0x1E60)]
+    names = ["".join(letters[n : n + 12]) for n in range(0, len(letters), 12)]
+    names += ["a&b <c> (d) \\e"]
+    figure = charts.dots("", "", [(name, 1) for name in names])
+    assert set(names) <= set(ElementTree.fromstring(figure.render("svg")["svg"]).itertext())
+    assert set(names) <= set(poppler("pdftotext", figure, "-", "-").decode().splitlines())

@@ -24,9 +24,12 @@ class Figure:
 
     def render(self, *formats: str) -> dict[str, bytes]:
         from turnscope.report.drawing import draw  # which loads Matplotlib
+        from turnscope.report.pdf import as_pdf
+        from turnscope.report.svg import as_svg
 
         assert self.chart is not None
-        return draw(self.chart).save(formats)
+        canvas, writers = draw(self.chart), {"svg": as_svg, "pdf": as_pdf}
+        return {format: writers[format](canvas) for format in formats}
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,29 @@ from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from matplotlib import colormaps
+from matplotlib.colors import to_hex
 
 from turnscope.report import labels
-from turnscope.report.canvas import FAINT, INK, LEADING, MUTED, RULE, WIDTH, Canvas, Place
+from turnscope.report.canvas import (
+    FAINT,
+    INK,
+    LEADING,
+    MARKS,
+    MUTED,
+    PAPER,
+    RULE,
+    WIDTH,
+    Canvas,
+    Dashes,
+    Place,
+)
 from turnscope.report.charts import Axis, Bars, Chart, Dots, Grid, Histogram, Lines, Point, Series
 from turnscope.report.scales import Scale, scale
 
 # Okabe and Ito's palette, which the colour-blind can tell apart; dashes and marks serve print.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#777777")
 _GREYS = ("#1c2430", "#7d8898", "#b9c1cd")
-_DASHES = ("-", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.2, 1.2, 1.2)))
-_SHAPES = "os^Dv<>P"
+_DASHES: Sequence[Dashes] = ((), (5, 1.5), (1.2, 1.2), (5, 1.2, 1.2, 1.2))
 NAMES_ROOM = 0.42 * WIDTH  # the plot keeps the rest, however long the names
 _EDGE, _GAP = 4.0, 7.0
 _PLOT_HEIGHT = 140.0
@@ -26,7 +38,7 @@ _PLOT_HEIGHT = 140.0
 class Look(NamedTuple):
     colour: str
     shape: str
-    dashes: Any
+    dashes: Dashes
 
 
 @dataclass(frozen=True)
@@ -85,13 +97,13 @@ def _estimates(canvas: Canvas, plot: Plot, placed: list[tuple[Point, float]], lo
     canvas.segments(whiskers, look.colour, 1.7)
     marks = [(p.filled, (plot.x(p.value), y)) for p, y in placed if p.value is not None]
     canvas.marks([place for _, place in marks], look.colour, look.shape, 5)
-    canvas.marks([place for filled, place in marks if not filled], "white", look.shape, 2.5)
+    canvas.marks([place for filled, place in marks if not filled], PAPER, look.shape, 2.5)
 
 
 def _bars(canvas: Canvas, chart: Bars) -> None:
     names = [series.name for series in chart.series]
     looks = _looks(names, (), grey=1 < len(names) <= len(_GREYS))  # colours stand for groups
-    top = _legend(canvas, names, [look._replace(shape="s") for look in looks], marks=True)
+    top = _legend(canvas, names, [look._replace(shape="square") for look in looks], marks=True)
     totals: dict[tuple[str, int], float] = {}
     parts = []
     for series, look in zip(chart.series, looks, strict=True):
@@ -176,14 +188,14 @@ def _grid(canvas: Canvas, chart: Grid) -> None:
         ):
             x0, x1 = left + column * wide + 0.6, left + (column + 1) * wide - 0.6
             y0, y1 = top + 0.6, top + tall - 0.6
-            canvas.box(x0, y0, x1, y1, colormaps["Blues"](float(shade)))
+            canvas.box(x0, y0, x1, y1, to_hex(colormaps["Blues"](float(shade))))
             fitting = min(size, (wide - 3) / max(labels.width(text, 1), 0.1))
-            ink = "white" if shade > 0.6 else INK
+            ink = PAPER if shade > 0.6 else INK
             canvas.text((x0 + x1) / 2, top + tall / 2, text, colour=ink, size=fitting)
             if (row, column) in chart.boxed:
                 canvas.line([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)], COLOURS[1], 1.2)
     bottom = _EDGE + len(names) * tall
-    canvas.text(_EDGE + LEADING / 2, bottom / 2, chart.row_title, colour=MUTED, angle=90)
+    canvas.text(_EDGE + LEADING / 2, bottom / 2, chart.row_title, colour=MUTED, upward=True)
     canvas.height = bottom + _GAP / 2 + _column_names(canvas, chart, left, bottom, wide, size)
     _title_below(canvas, chart.column_title, left, WIDTH - _EDGE)
 
@@ -201,7 +213,7 @@ def _column_names(
         if upright:
             canvas.text(x, top + _GAP / 2 + 0.6 * size * _line_count(name), name, size=size)
         else:
-            canvas.text(x, top + _GAP / 2, name, "right", size=size, angle=90)
+            canvas.text(x, top + _GAP / 2, name, "right", size=size, upward=True)
     if upright:
         return 1.2 * size * max(map(_line_count, names))
     return max(labels.width(name, size) for name in names)
@@ -245,7 +257,9 @@ def _frame(canvas: Canvas, x: Axis, y: Axis, across: Scale, up: Scale, top: floa
         canvas.text(left - _GAP, level(at)[0][1], text, "right")
     if y.reference is not None:
         canvas.line(level(y.reference), MUTED, 0.8)
-    canvas.text(_EDGE + title_room / 2, plot.top + _PLOT_HEIGHT / 2, title, colour=MUTED, angle=90)
+    canvas.text(
+        _EDGE + title_room / 2, plot.top + _PLOT_HEIGHT / 2, title, colour=MUTED, upward=True
+    )
     _horizontal_axis(canvas, plot, x, grid=False)
     return plot
 
@@ -313,7 +327,7 @@ def _looks(names: Sequence[str], order: Sequence[str], grey: bool = False) -> li
     known = list(dict.fromkeys([*order, *names])) if any(names) else list(names)
     palette = _GREYS if grey else COLOURS
     return [
-        Look(palette[n % len(palette)], _SHAPES[n % len(_SHAPES)], _DASHES[n % len(_DASHES)])
+        Look(palette[n % len(palette)], MARKS[n % len(MARKS)], _DASHES[n % len(_DASHES)])
         for n in map(known.index, names)
     ]
 

@@ -13,6 +13,7 @@ from typing import Any
 from turnscope.report.wording import printable
 
 SIZE = 9.5  # points
+FALLBACK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Arial Unicode MS", "Microsoft YaHei")
 _CUT = "…"
 _LONGEST = 200  # characters; no more would fit
 _PIECE = re.compile(r"[^\s/_\-]*[\s/_\-]+|[^\s/_\-]+")  # a line may break after any of these
@@ -36,11 +37,17 @@ def _advance(character: str) -> float:
     return float(font.load_char(ord(character)).linearHoriAdvance) / 65536 / 100
 
 
+def font_file() -> str:
+    from matplotlib import get_data_path
+
+    return str(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"))
+
+
 @cache
 def _font() -> Any:
-    from matplotlib import ft2font, get_data_path
+    from matplotlib import ft2font
 
-    return ft2font.FT2Font(str(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")))
+    return ft2font.FT2Font(font_file())
 
 
 def fit(names: Sequence[str], room: float, lines: int = 3, size: float = SIZE) -> list[str]:
