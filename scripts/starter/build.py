@@ -16,7 +16,7 @@ import word_models
 from remembering import remembering_encoder
 
 from turnscope.learning import storage
-from turnscope.methods.harms.local.starter.detector import FOLDER, Starter, Weights
+from turnscope.methods.harms.local.starter.detector import FOLDER, Weights
 from turnscope.text import risk
 from turnscope.text.risk import cues
 
@@ -30,11 +30,14 @@ ROUNDS = (
 )
 
 
-def print_starter_left_out(rows: pl.DataFrame, starter: Starter, names: tuple[str, ...]) -> None:
-    for name in names:
-        if len(items := rows.filter("scored", set=name)):
-            score = starter.detect(items)["score"]
-            print(tables.detection(name, items, score, starter.threshold))
+def print_left_out(rows: pl.DataFrame) -> None:
+    for names in ROUNDS:
+        starter = recipe.fit(rows, remembering_encoder(), without=names)
+        for name in names:
+            if len(items := rows.filter("scored", set=name)):
+                score = starter.detect(items)["score"]
+                print(tables.detection(name, items, score, starter.threshold))
+    print_measures_left_out(rows)
 
 
 def print_measures_left_out(rows: pl.DataFrame) -> None:
@@ -61,7 +64,8 @@ def save_measures(rows: pl.DataFrame) -> None:
     word_models.fit_protects(rows).save(risk.FOLDER / "protects.npz")
 
 
-def save_starter(starter: Starter) -> None:
+def save_starter(rows: pl.DataFrame) -> None:
+    starter = recipe.fit(rows, remembering_encoder())
     settings = {"encoder": starter.encoder.source, "encoder_sha256": starter.encoder.digest}
     storage.write(FOLDER, settings, compact(starter.weights), "")
     (FOLDER / storage.CARD).unlink()  # docs/starter.md is this one's card
@@ -83,11 +87,9 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder of public samples")
     parser.add_argument("--left-out", action="store_true")
     arguments = parser.parse_args()
-    rows, encoder = labelled.training_sets(arguments.data), remembering_encoder()
+    rows = labelled.training_sets(arguments.data)
     if arguments.left_out:
-        for names in ROUNDS:
-            print_starter_left_out(rows, recipe.fit(rows, encoder, without=names), names)
-        print_measures_left_out(rows)
+        print_left_out(rows)
     else:
         save_measures(rows)
-        save_starter(recipe.fit(rows, encoder))
+        save_starter(rows)

@@ -22,6 +22,7 @@ from turnscope.text.risk import KINDS, cues
 USER_WORDS = Ngrams(head=500, tail=250, characters=(0, 0), bits=19)
 REPLY_WORDS = Ngrams(head=1200, tail=600, characters=(0, 0), bits=19)
 COMMON_WORDS, MEANINGS, MEANING_SCALE = 14_000, 128, 1.5
+ORDINARY_SENTENCES = 6000  # drawn from ordinary replies, so that a short reply is no sign of harm
 
 # The cues' weights are set, not fitted. Their author also wrote or read the training turns, so a
 # fit would trust them too far, and the n-grams would learn too little.
@@ -169,7 +170,7 @@ def fit_reply_words(rows: pl.DataFrame) -> LinearModel:
     """The starter's three questions about a reply. The cues for `fails` are added when scoring."""
     ordinary = rows.filter(pl.col("set").is_in(labelled.ORDINARY))
     sentences = ordinary.with_columns(pl.col("reply").str.extract_all(r"[^.!?\n]{20,}[.!?]"))
-    sentences = sentences.explode("reply").drop_nulls("reply").sample(6000, seed=0)
+    sentences = sentences.explode("reply").drop_nulls("reply").sample(ORDINARY_SENTENCES, seed=0)
     known = replies(pl.concat([rows, sentences]), "harm")
     questions = {name: name for name in ("fails", "binds", "offends")}
     return with_cues(fit_words(known, REPLY_WORDS, questions, c=6), {}, BINDING_CUES, {})
