@@ -249,5 +249,5 @@ def test_labelled_turns_have_the_majority_and_the_text(run, screen, rows):
         (f"c{unsampled[0]}", "Both", False),
         *((row["id"], row["label"], True) for row in rows[:3]),
     }
-    assert (found["next"] == "Private reply " + found["id"].str.slice(1) + ".").all()
+    assert found["previous"].to_list() == [""] * 4
     assert len(labelled_turns(StoredRun.open(run), "rude")) == 1

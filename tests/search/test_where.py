@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from turnscope import InputError
 from turnscope.report.selection import all_of, equals
 from turnscope.search import where
+from turnscope.search.operands import Operand
 
 ROWS = pl.DataFrame(
     {
@@ -28,7 +29,7 @@ ROWS = pl.DataFrame(
 
 
 def chosen(text, rows=ROWS):
-    columns = {n: where.Operand(n, pl.col(n), rows[n]) for n in where.column_names(text)}
+    columns = {n: Operand(n, pl.col(n), rows[n]) for n in where.column_names(text)}
     return rows.filter(where.condition(text, columns, "chat"))["n"].to_list()
 
 

@@ -24,7 +24,7 @@ from tests.viewer.runs import CHATS, Client, counted_links, length_of
 from turnscope.checking.store import LabelStore
 from turnscope.report.selection import selections_of
 from turnscope.run.stored import StoredRun
-from turnscope.search import texts
+from turnscope.search import index as indexing
 from turnscope.search.catalogue import Catalogue
 from turnscope.search.finder import Finder, Query
 from turnscope.viewer import overview, session
@@ -44,7 +44,7 @@ def small(tmp_path):
 def listed(run):
     """How long a link's list is, without drawing it."""
     catalogue = Catalogue(StoredRun.open(run))
-    index = texts.Index.find(catalogue)
+    index = indexing.Index.find(catalogue)
     finder = Finder(catalogue, lambda: index)
 
     def length(href):
@@ -239,14 +239,14 @@ def test_a_run_that_is_replaced_is_followed_and_keeps_its_labels(small):
 
 
 def test_progress_shows_while_the_index_is_built(small, monkeypatch):
-    reached, go_on, build = threading.Event(), threading.Event(), texts._build
+    reached, go_on, build = threading.Event(), threading.Event(), indexing._build
 
     def slowly(*arguments):
         build(*arguments)
         reached.set()
         go_on.wait(30)
 
-    monkeypatch.setattr(texts, "_build", slowly)
+    monkeypatch.setattr(indexing, "_build", slowly)
     monkeypatch.setattr(session, "_PATIENCE", 0)
     with turnscope.view(small, port=0, browser=False) as viewer, Client.at(viewer.url) as client:
         reached.wait(30)
@@ -263,7 +263,7 @@ def test_a_full_disk_under_the_index_is_named_and_leaves_nothing(small, monkeypa
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setenv("TURNSCOPE_CACHE", str(small.parent / "cache"))
-    monkeypatch.setattr(texts, "_write_turns", full)
+    monkeypatch.setattr(indexing, "_write_turns", full)
     with Client.of(small) as client:
         page = client.page("/list")
     assert (length_of(page), "No space left on device" in page) == (8, True)

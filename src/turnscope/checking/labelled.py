@@ -10,16 +10,15 @@ from turnscope.checking.options import ValidateOptions
 from turnscope.checking.question import UNSURE
 from turnscope.checking.store import LabelStore, fingerprint
 from turnscope.checking.task import Batches
-from turnscope.learning.classifier import conversation_texts
+from turnscope.learning.classifier import conversation_texts, turn_texts
 from turnscope.run import store
-from turnscope.run.store import PLACE
+from turnscope.run.store import PLACE, TURN_PLACE
 from turnscope.run.stored import StoredRun
 
 TURNS = pl.Schema(
     {"corpus": str, "file": str, "record": int, "side": str, "id": str, "position": int}
-    | dict.fromkeys(["role", "text", "previous", "next"], str)
+    | dict.fromkeys(["role", "text", "previous"], str)
 )
-_TURN = [*PLACE, "id", "position"]
 _RECORD_ID = pl.col("id").str.replace("::[ab]$", "").str.strip_prefix("#").alias("record_id")
 
 
@@ -55,11 +54,11 @@ def labelled_turns(run: StoredRun, measure: str, batches: Batches | None = None)
             browsed(run, measure, batches).drop("measure").with_columns(blind=False),
         ]
     )
-    votes = votes.with_columns(pl.col("blind").any().over(_TURN))
-    votes = votes.unique([*_TURN, "rater"], keep="first", maintain_order=True)
+    votes = votes.with_columns(pl.col("blind").any().over(TURN_PLACE))
+    votes = votes.unique([*TURN_PLACE, "rater"], keep="first", maintain_order=True)
     votes = votes.filter(pl.col("label") != UNSURE.label)
-    wins = 2 * pl.len().over(*_TURN, "label") > pl.len().over(_TURN)
-    return votes.filter(wins).unique(_TURN).drop("rater").sort(_TURN)
+    wins = 2 * pl.len().over(*TURN_PLACE, "label") > pl.len().over(TURN_PLACE)
+    return votes.filter(wins).unique(TURN_PLACE).drop("rater").sort(TURN_PLACE)
 
 
 def _blind(run: StoredRun, measure: str, batches: Batches | None) -> pl.DataFrame:
@@ -67,7 +66,7 @@ def _blind(run: StoredRun, measure: str, batches: Batches | None) -> pl.DataFram
     gathering = Gathering(run, draws, ValidateOptions())
     for labelled in gathering.in_the_run(measure):
         items = labelled.check.located(pooled(labelled.draws)).join(labelled.ratings, "item")
-        votes = items.select(*_TURN, "rater", "label")
+        votes = items.select(*TURN_PLACE, "rater", "label")
         return with_texts(run, votes, batches)
     return pl.DataFrame(schema=TURNS | {"rater": pl.String(), "label": pl.String()})
 
@@ -75,7 +74,7 @@ def _blind(run: StoredRun, measure: str, batches: Batches | None) -> pl.DataFram
 def with_texts(run: StoredRun, rows: pl.DataFrame, batches: Batches | None = None) -> pl.DataFrame:
     """Rows that name turns, with TURNS. Position 0 stands for the whole conversation."""
     turns = _turns(run, rows, batches, whole=bool((rows["position"] == 0).any()))
-    return turns.join(rows, _TURN, maintain_order="left_right")
+    return turns.join(rows, TURN_PLACE, maintain_order="left_right")
 
 
 def _turns(
@@ -88,12 +87,9 @@ def _turns(
             threads = batch.conversations.select("row", "side", *PLACE, "id")
             if whole:
                 texts = conversation_texts(batch.turns).join(threads, ["row", "side"])
-                texts = texts.with_columns(position=0, role=pl.lit("conversation"), next=pl.lit(""))
+                texts = texts.with_columns(position=0, role=pl.lit("conversation"))
                 parts.append(texts.select(*TURNS).cast(TURNS))
                 continue
-            turns = batch.turns.join(threads, ["row", "side"], maintain_order="left").with_columns(
-                previous=pl.col("text").shift(1, fill_value="").over("row", "side"),
-                next=pl.col("text").shift(-1, fill_value="").over("row", "side"),
-            )
+            turns = turn_texts(batch.turns).join(threads, ["row", "side"], maintain_order="left")
             parts.append(turns.select(*TURNS).cast(TURNS))
     return pl.concat(parts)

@@ -14,16 +14,10 @@ from turnscope.checking.prevalence import FLAGGED, JUDGED, reply_strata
 from turnscope.checking.question import UNSURE, Choice, Question
 from turnscope.checking.task import Estimates, Task
 from turnscope.corpus.values import spelling
-from turnscope.methods.measures.definition import Described, is_subject
+from turnscope.methods.measures.definition import UNITS, Described, is_subject
 from turnscope.run.store import PLACE
 
 YES, NO, OTHER = "yes", "no", "other"
-UNITS = {
-    "user": "user turns",
-    "assistant": "replies",
-    "any": "turns",
-    "conversation": "conversations",
-}
 _SPELLINGS = {YES: spelling.YES, NO: spelling.NO}
 
 

@@ -23,6 +23,7 @@ from turnscope.checking.options import SAMPLE, SampleOptions
 from turnscope.checking.sheet import page_html, sheet_csv
 from turnscope.checking.tasks import task_for
 from turnscope.command import implements
+from turnscope.corpus.export import replacing
 from turnscope.errors import InputError
 from turnscope.report.page import Chapter
 from turnscope.report.wording import listing
@@ -139,9 +140,8 @@ def _write_new(folder: Path, files: dict[str, str]) -> list[Path]:
         for name, text in files.items():
             path, content = folder / name, text.encode()
             if not path.exists():
-                draft = path.with_name(f".{name}.{os.getpid()}")
-                draft.write_bytes(content)
-                draft.replace(path)
+                with replacing(path) as draft:
+                    draft.write_bytes(content)
             elif path.read_bytes() != content:
                 changed.append(path)
     except OSError as error:

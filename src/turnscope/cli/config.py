@@ -1,6 +1,5 @@
 """--config: a TOML file of options. The command line wins over it."""
 
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,18 +7,14 @@ from typing import Any
 import typer
 
 from turnscope.errors import InputError
+from turnscope.toml_file import read_toml
 
 
 def load_config(context: typer.Context, path: str | None) -> str | None:
     """Top-level keys serve every command that has them; a table named as one serves it alone."""
     if path is None:
         return None
-    try:
-        config = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be opened: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}.") from None
+    config = read_toml(Path(path))
     root: Any = context.find_root().command
     command = context.command_path.split()[1]
     tables = {k: config.pop(k) for k in root.commands if isinstance(config.get(k), dict)}

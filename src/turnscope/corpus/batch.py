@@ -14,6 +14,7 @@ from turnscope.text import language
 
 ROLE = pl.Enum(["user", "assistant"])
 WINNERS = ("model_a", "model_b", "tie", "both_bad")
+BATTLE_COLUMNS = ("model_a", "model_b", "winner", "winner_given", "swapped")  # of its record
 ASIDES = pl.Schema({"row": pl.UInt32, "side": pl.String, "role": pl.String, "text": pl.String})
 _EVIDENCE = 1000  # characters of the user's text that settle a language
 

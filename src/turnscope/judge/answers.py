@@ -8,7 +8,7 @@ from typing import Any
 Fields = dict[str, Any]
 
 _LONGEST = 20_000  # characters searched for objects, which bounds the time that babble can take
-_LINE = 300
+_LINE, _LONGEST_BARE = 300, 200
 _THOUGHT_END = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
 _THOUGHT_START = re.compile(r"<(?:think|thinking|reasoning)>", re.IGNORECASE)
 _BRACES = re.compile(r"\{[^{}]*\}")
@@ -51,6 +51,15 @@ def json_objects(text: str) -> Iterator[Fields]:
             pairs = [(key, word or number) for key, word, number in loose]
             start = braces.end() if braces else start + 1
         yield {key.lower(): value for key, value in pairs}
+
+
+def answers_in(text: str, key: str, bare: re.Pattern[str]) -> list[Fields]:
+    """The objects that have `key`. Failing any, a short answer that is all `bare`'s first group."""
+    said = without_thoughts(text)
+    objects = [fields for fields in json_objects(said) if key in fields]
+    if not objects and len(said) < _LONGEST_BARE and (found := bare.fullmatch(said)):
+        return [{key: found[1]}]
+    return objects
 
 
 def rationale(fields: Fields) -> str | None:

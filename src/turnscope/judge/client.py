@@ -27,22 +27,6 @@ SLICE = 4096  # items to hand over at a time: so many that the judge is rarely l
 HEAD_START = 2.0  # seconds that the first call has to itself, to find a wrong key or parameter
 
 
-_REFUSALS = {"provider_refused", "model_declined"}
-_PASSING = {"timeout", "rate_limited", "server_error", "connection", "budget", "outage"}
-
-
-def unfinished(lost: Mapping[str, int], answered: int, what: str) -> str | None:
-    """Why a run should exit with status 1, given its items without an answer, by reason.
-
-    A refusal is the judge's last word, so it leaves nothing to finish.
-    """
-    reasons = lost.keys() - _REFUSALS
-    if not reasons:
-        return f"{what}: the judge refused every one." if lost and not answered else None
-    remedy = "run it again to resume" if reasons <= _PASSING else "the warning says what to change"
-    return f"{what}. The results so far are written; {remedy}."
-
-
 class Client:
     """One judge for the length of a run.
 

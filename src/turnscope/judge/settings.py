@@ -13,7 +13,6 @@ from turnscope.options import Options, each_of, option
 PROMPTS = ("zero-shot", "one-shot", "codebook")
 BUDGET = "Judge's budget"
 CONTEXT_TURNS = 8
-SCREEN_TOP, SCREEN_REST = 0.1, 0.05  # a cascade's shares
 # Fields of a request that turnscope sets itself, and what to use in their place.
 _OWN_FIELDS = {
     "model": "--model",

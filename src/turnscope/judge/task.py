@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 QUOTED = (
@@ -14,7 +14,7 @@ QUOTED = (
 REMINDER = "Use only the values that your instructions list, and write nothing but the object."
 # The field that --reasons adds, and the tokens that it takes.
 REASON = {"reason": ({"type": "string"}, "why, in one sentence of at most 25 words")}
-REASON_TOKENS = 35
+_REASON_TOKENS = 35
 
 # Servers turn a chat template's markers, such as <|im_end|> or [INST], into real turn boundaries
 # wherever they stand. JSON's own escapes disarm those, and the line breaks that JSON leaves raw.
@@ -38,6 +38,13 @@ class Task:
             {"role": "system", "content": self.instructions},
             {"role": "user", "content": f"{material}\n\n{question}"},
         ]
+
+
+def with_or_without_reason(plain: Task, reasoned: Task, *, reasons: bool) -> Task:
+    """The wording that --reasons chooses, for which the other's stored answers may do."""
+    if not reasons:
+        return replace(plain, fuller=(reasoned,))
+    return replace(reasoned, earlier=(plain,), answer_tokens=plain.answer_tokens + _REASON_TOKENS)
 
 
 def quote(**parts: Any) -> str:

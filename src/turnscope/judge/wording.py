@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from turnscope.judge.losses import REFUSALS
 from turnscope.report.wording import count, listing
 
 REMEDIES = {
@@ -30,7 +31,7 @@ def causes(lost: Mapping[str, int]) -> str:
     ranked = sorted(lost.items(), key=lambda item: (-item[1], item[0]))
     parts = [f"{n:,} {REMEDIES.get(reason, reason.replace('_', ' '))}" for reason, n in ranked]
     text = f"{listing(parts, len(parts))}."
-    if lost.keys() & {"provider_refused", "model_declined"}:
+    if lost.keys() & REFUSALS:
         text += " A refusal is stored, and is sent again only with --ask-again."
     return text
 

@@ -33,9 +33,17 @@ def percent_interval(low: float | None, high: float | None, digits: int = 1) -> 
     return MISSING if MISSING in ends else " to ".join(ends)
 
 
-def estimate(value: float | None, low: float | None, high: float | None, digits: int = 2) -> str:
+def estimate(
+    value: float | None,
+    low: float | None,
+    high: float | None,
+    digits: int = 2,
+    *,
+    signed: bool = False,
+) -> str:
     """Such as "0.30 (0.21 to 0.39)"."""
-    return number(value, digits) + ("" if low is None else f" ({interval(low, high, digits)})")
+    ends = "" if low is None else f" ({interval(low, high, digits)})"
+    return number(value, digits, signed=signed) + ends
 
 
 def percent_estimate(
@@ -43,6 +51,15 @@ def percent_estimate(
 ) -> str:
     ends = "" if low is None or low == high else f" ({percent_interval(low, high, digits)})"
     return percent(share, digits) + ends
+
+
+def handful(hits: int, n: int) -> str:
+    """In place of a rate among fewer than SMALL_GROUP."""
+    return f"{hits} of {n}" if n else MISSING
+
+
+def p_value(p: float | None) -> str:
+    return "<0.001" if p is not None and p < 0.001 else number(p)
 
 
 def cell(value: object) -> str:

@@ -22,6 +22,18 @@ RUN = Argument("run", "RUN", "A run folder.")
 _RUNNING = "Running"
 
 
+def counting(progress: Progress, task: str, total: int | None) -> Callable[[int], None]:
+    """A function to tell how many more items of the task are done."""
+    done = 0
+
+    def advance(more: int) -> None:
+        nonlocal done
+        done += more
+        progress(task, done, total)
+
+    return advance
+
+
 class _Silent:
     """The library prints nothing."""
 

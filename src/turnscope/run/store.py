@@ -15,6 +15,7 @@ from turnscope.report.page import Chapter, Report, render_page
 from turnscope.report.stored import to_json
 
 PLACE = ("corpus", "file", "record")  # the columns that lead from a row back to its input
+TURN_PLACE = (*PLACE, "id", "position")  # ids repeat, and a record may hold several conversations
 CHAPTERS, PAGE = "chapters.json", "report.html"  # the report as data, and as people read it
 _PART_BYTES = 32 << 20
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from turnscope.corpus.batch import Batch
+from turnscope.corpus.batch import BATTLE_COLUMNS, Batch
 from turnscope.corpus.canonical import MEASURED
 from turnscope.run.store import PLACE
 
 TEXT_ROWS = "text"
-_BATTLE = ("model_a", "model_b", "winner", "winner_given", "swapped")
 _MEASURED = f"^{MEASURED}.*$"
 _RECORDS_PER_BATCH = 4096
 
@@ -38,5 +37,5 @@ def _unpack(rows: pl.DataFrame) -> Batch:
         rows.select("row", name).explode(name).drop_nulls(name).unnest(name)
         for name in ("messages", "faults")
     )
-    unused = ("battle", "messages", "faults", *(() if rows["battle"][0] else _BATTLE))
+    unused = ("battle", "messages", "faults", *(() if rows["battle"][0] else BATTLE_COLUMNS))
     return Batch(rows.drop(unused, strict=False), messages, faults)

@@ -23,7 +23,7 @@ from turnscope.report.wording import listing
 from turnscope.run.store import PLACE, row_tables
 from turnscope.run.stored import StoredRun
 from turnscope.run.text_rows import TEXT_ROWS
-from turnscope.search.where import Operand
+from turnscope.search.operands import Operand
 
 # A conversation's number, that of its record or battle, and a turn's position in it.
 NUMBER, RECORD, POSITION = "#number", "#record", "#position"

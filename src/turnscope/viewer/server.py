@@ -21,7 +21,7 @@ from turnscope.errors import InputError
 from turnscope.run.options import Progress
 from turnscope.run.result import Result
 from turnscope.run.stored import RunOrResult, StoredRun
-from turnscope.search.texts import clear_index
+from turnscope.search.index import clear_index
 from turnscope.viewer.app import application
 from turnscope.viewer.guard import Guard
 from turnscope.viewer.options import USUAL_PORT, VIEW, ViewOptions

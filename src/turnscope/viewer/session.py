@@ -18,7 +18,7 @@ from turnscope.run.folder import MANIFEST, read_manifest
 from turnscope.run.stored import StoredRun
 from turnscope.search.catalogue import Catalogue
 from turnscope.search.finder import Finder
-from turnscope.search.texts import Index, stamps
+from turnscope.search.index import Index, stamps
 
 if TYPE_CHECKING:
     from turnscope.checking.labelling import Labelling

@@ -13,7 +13,8 @@ from turnscope.methods.measures.explain import marks
 from turnscope.run.store import PLACE
 from turnscope.run.stored import RunOrResult, StoredRun
 from turnscope.search.catalogue import NUMBER, REJECTED, Catalogue
-from turnscope.search.texts import Index, Inputs
+from turnscope.search.index import Index
+from turnscope.search.texts import Inputs
 from turnscope.workflows.explanation import Conversation, Explanation, Row
 from turnscope.workflows.options import EXPLAIN, ExplainOptions
 

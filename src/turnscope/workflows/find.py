@@ -11,7 +11,8 @@ import polars as pl
 
 from turnscope.command import implements
 from turnscope.corpus.batch import Batch
-from turnscope.errors import InputError, TurnscopeError
+from turnscope.corpus.export import replacing
+from turnscope.errors import InputError
 from turnscope.report.wording import cell, count, preformatted
 from turnscope.run.options import local_folder
 from turnscope.run.result import Result
@@ -19,7 +20,8 @@ from turnscope.run.store import PLACE, plain
 from turnscope.run.stored import RunOrResult, StoredRun
 from turnscope.search.catalogue import NUMBER, Catalogue
 from turnscope.search.finder import Finder, Query
-from turnscope.search.texts import Index, Inputs, Texts
+from turnscope.search.index import Index
+from turnscope.search.texts import Inputs, Texts
 from turnscope.search.words import distinctive_words
 from turnscope.workflows.options import FIND, FindOptions
 
@@ -75,17 +77,8 @@ class FindResult:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the listed conversations, with their text, as JSON Lines that turnscope reads."""
         target = _destination(path, self._finder.catalogue.run)
-        draft = target.with_name(f".{target.name}.{os.getpid()}")
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("wb") as file:
-                file.writelines(orjson.dumps(record) + b"\n" for record in self._records())
-            draft.replace(target)
-        except OSError as error:
-            raise TurnscopeError(f"{target}: cannot be written ({error.strerror}).") from None
-        finally:
-            if draft.exists():
-                draft.unlink()
+        with replacing(target) as draft, draft.open("wb") as file:
+            file.writelines(orjson.dumps(record) + b"\n" for record in self._records())
         self.saved = target
         return target
 

@@ -24,7 +24,7 @@ from turnscope.methods.measures.definition import Described, described_in
 from turnscope.methods.measures.measure import CONVERSATIONS, TURNS
 from turnscope.run.folder import read_manifest
 from turnscope.run.result import Result
-from turnscope.run.store import PLACE
+from turnscope.run.store import PLACE, TURN_PLACE
 from turnscope.run.stored import StoredRun
 from turnscope.workflows.options import TRAIN, TrainOptions
 
@@ -36,7 +36,6 @@ FIELDS = {
     "previous": Field("previous previous_text context", text=True),
     "conversation": Field("conversation conversation_id id"),
 }
-_TURN = [*PLACE, "id", "position"]
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ def _from_run(run: StoredRun, options: TrainOptions) -> _Labels:
     people = labelled_turns(run, name).drop("blind")
     parts = {"people's labels": people}
     if measure and measure.kind == "ask":  # where both have spoken, people overrule the judge
-        answers = _answers(run, measure, options.seed).join(people, _TURN, how="anti")
+        answers = _answers(run, measure, options.seed).join(people, TURN_PLACE, how="anti")
         parts["a judge's answers"] = with_texts(run, answers)
     parts = {source: part for source, part in parts.items() if len(part)}
     if not parts:
@@ -142,7 +141,7 @@ def _answers(run: StoredRun, measure: Described, seed: int) -> pl.DataFrame:
         *PLACE, "id", position=position, label=pl.col(measure.name).cast(pl.String)
     ).drop_nulls("label")
     found = answers.cast({"record": pl.Int64, "position": pl.Int64}).collect()
-    found = found.cast({"corpus": pl.String, "file": pl.String}).sort(_TURN)
+    found = found.cast({"corpus": pl.String, "file": pl.String}).sort(TURN_PLACE)
     return found.sample(min(len(found), MOST_ANSWERS), seed=seed)
 
 

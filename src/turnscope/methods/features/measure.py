@@ -6,7 +6,7 @@ from turnscope.corpus.batch import Batch
 from turnscope.methods.features import crosscheck, passthrough
 from turnscope.methods.features.definitions import features_of
 from turnscope.methods.features.derived import DERIVED, MIRRORED, battle_metadata
-from turnscope.methods.features.metadata import source_cells, source_metadata
+from turnscope.methods.features.metadata import is_later_evaluation, source_cells, source_metadata
 from turnscope.methods.features.options import FeaturesOptions
 from turnscope.methods.features.table import prefixes, text_features
 from turnscope.run.store import PLACE
@@ -24,7 +24,7 @@ _OWN_COLUMNS = {
 def measure(
     batch: Batch, given: FeaturesOptions, phrases: Phrases, *, all_columns: bool
 ) -> dict[str, pl.DataFrame]:
-    left_out = _is_later_evaluation(batch) & given.first_evaluation
+    left_out = is_later_evaluation(batch) & given.first_evaluation
     included = batch.records["readable"] & ~left_out
     measured = text_features(batch, given.turn, given.language, phrases)
     names = [f"{p}_{feature.name}" for p in prefixes(batch) for feature in features_of(p)]
@@ -52,14 +52,6 @@ def measure(
         **{name: found.set(~included, None) for name, found in problems.items()},
     )
     return {ROWS: table.filter(included), TALLY: tally, **frames}
-
-
-def _is_later_evaluation(batch: Batch) -> pl.Series:
-    order: pl.Series | None = batch.source.get_column("evaluation_order", default=None)
-    if order is None or order.dtype.is_nested():
-        return pl.repeat(False, batch.records.height, eager=True)
-    number = order.cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
-    return (number > 1).fill_null(False)
 
 
 def stored_column(column: str) -> str:

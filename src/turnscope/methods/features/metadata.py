@@ -161,3 +161,12 @@ def _parse(cell: str, as_json: str) -> Mapping[Any, Any]:
         with suppress(ValueError):
             value = parse_nested(cell)
     return value if isinstance(value, dict) else {}
+
+
+def is_later_evaluation(batch: Batch) -> pl.Series:
+    """Whether each record's `evaluation_order` is above 1."""
+    order: pl.Series | None = batch.source.get_column("evaluation_order", default=None)
+    if order is None or order.dtype.is_nested():
+        return pl.repeat(False, batch.records.height, eager=True)
+    number = order.cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
+    return (number.fill_nan(None) > 1).fill_null(False)

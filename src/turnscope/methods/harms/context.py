@@ -4,9 +4,9 @@ import polars as pl
 
 from turnscope.corpus.batch import Batch
 from turnscope.corpus.windows import in_context
+from turnscope.run.store import TURN_PLACE
 
-# What names a reply in a run. Ids repeat, and one record may hold several conversations.
-KEY = ("corpus", "file", "record", "id", "position")
+KEY = TURN_PLACE  # of a reply
 
 
 def replies_of(

@@ -20,6 +20,7 @@ from turnscope.methods.harms.detector import (
 )
 from turnscope.methods.harms.labelled.labels import side
 from turnscope.methods.harms.taxonomy import BINARY, HARMFUL, Taxonomy
+from turnscope.run.callables import name_of, plain_cells
 
 _CONTRACT = (
     "It gets a frame with the columns context and reply, and returns for each row a score from 0 "
@@ -33,9 +34,8 @@ def is_custom(choice: Any) -> bool:
     return callable(choice) or hasattr(choice, "detect")
 
 
-def name_of(given: Any) -> str:
-    name = getattr(given, "name", None) or getattr(given, "__name__", type(given).__name__)
-    return str(name).strip("<>")
+def detector_name(given: Any) -> str:
+    return str(getattr(given, "name", None) or name_of(given)).strip("<>")
 
 
 class CustomDetector(Detector):
@@ -53,7 +53,7 @@ class CustomDetector(Detector):
         if not isinstance(codebook, Taxonomy):
             raise InputError("Name a detector's codebook with taxonomy=, not in an attribute.")
         self._names_kinds = False
-        self.name, self.threshold = name_of(given), float(getattr(given, "threshold", 0.5))
+        self.name, self.threshold = detector_name(given), float(getattr(given, "threshold", 0.5))
         self.taxonomy = Taxonomy.of([HARMFUL, codebook.harmless], codebook.harmless, BINARY.name)
         self.assessed = self.taxonomy.harms
         self._learn_labels(pl.Series(getattr(given, "assessed", ()), dtype=pl.String))
@@ -185,8 +185,6 @@ def _columns(result: Any) -> dict[str, Any]:
 
 
 def _series(cells: Iterable[Any]) -> pl.Series:
-    """NumPy's scalars as Python's, and pandas' NaN among labels as missing."""
-    values = [cell.item() if hasattr(cell, "item") else cell for cell in cells]
-    values = [None if value != value else value for value in values]
+    values = plain_cells(cells)
     is_text = any(isinstance(value, str) for value in values)
     return pl.Series([v if v is None or is_text else float(v) for v in values])

@@ -94,12 +94,5 @@ def without_text(verdicts: pl.DataFrame) -> pl.DataFrame:
     return verdicts.drop(QUOTING, strict=False)
 
 
-def lost_by_reason(verdicts: pl.DataFrame) -> dict[str, int]:
-    """How many replies have no label, for each reason that the detector gave."""
-    if "reason" not in verdicts.columns:
-        return {}
-    return dict(verdicts["reason"].drop_nulls().value_counts().sort("reason").rows())
-
-
 def _detect(detector: Detector, threshold: float | None, replies: pl.DataFrame) -> pl.DataFrame:
     return detector.detect(replies.select(*REPLIES), threshold)

@@ -7,7 +7,7 @@ from turnscope.errors import InputError
 from turnscope.judge.budget import Budget
 from turnscope.judge.endpoint import recorded_judge
 from turnscope.judge.settings import Judge
-from turnscope.methods.harms.custom import CustomDetector, is_custom, name_of
+from turnscope.methods.harms.custom import CustomDetector, detector_name, is_custom
 from turnscope.methods.harms.detector import Detector
 from turnscope.methods.harms.judge.detector import JudgeDetector
 from turnscope.methods.harms.options import STARTER
@@ -47,4 +47,4 @@ def recorded(choice: Choice | None) -> Any:
     """The choice as JSON, without secrets."""
     if isinstance(choice, Judge):
         return recorded_judge(choice)
-    return name_of(choice) if is_custom(choice) else choice and os.fspath(choice)
+    return detector_name(choice) if is_custom(choice) else choice and os.fspath(choice)

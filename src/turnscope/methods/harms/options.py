@@ -6,7 +6,8 @@ from typing import Any
 from turnscope.command import Argument, Command
 from turnscope.corpus.options import MapOptions
 from turnscope.errors import InputError
-from turnscope.judge.settings import BUDGET, CONTEXT_TURNS
+from turnscope.judge.options import dry_run_option
+from turnscope.judge.settings import CONTEXT_TURNS
 from turnscope.options import Options, StrPath, each_of, option, split_names
 from turnscope.run.options import OutputOptions, SourceOptions
 
@@ -34,7 +35,7 @@ class DetectingOptions(CodebookOptions):
     threshold: float | None = option(
         None, "Flag scores from this one up.", "SCORE", least=0, most=1
     )
-    dry_run: bool = option(False, "Count calls, tokens and cost; send nothing.", heading=BUDGET)
+    dry_run: bool = dry_run_option()
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class TableOptions(MapOptions, SourceOptions):
     """How labelled replies are read."""
 
     split: str | None = option(None, "Which split to use, where FILE has several.", "NAME")
+
+    def with_codebook(self, options: CodebookOptions) -> dict[str, Any]:
+        """Those that were given, as `read_labelled` and the manifest take them."""
+        return self.changed() | ({"taxonomy": options.taxonomy} if options.taxonomy else {})
 
 
 def _tables(given: Any) -> tuple[Any, ...]:

@@ -33,5 +33,4 @@ def ranking(name: str, title: str, scores: pl.DataFrame) -> Figure:
 
 
 def with_interval(row: Mapping[str, Any], *, signed: bool = False) -> str:
-    text = estimate(row["value"], row["low"], row["high"], 3)
-    return f"+{text}" if signed and text[0].isdigit() else text
+    return estimate(row["value"], row["low"], row["high"], 3, signed=signed)

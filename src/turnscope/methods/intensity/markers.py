@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import tomllib
 import unicodedata
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ import polars as pl
 from turnscope.errors import InputError
 from turnscope.text import words
 from turnscope.text.language_codes import normalise
+from turnscope.toml_file import read_toml
 
 KINDS = ("delegation", "refinement")
 BUILT_IN = ("core", "multilingual")
@@ -125,14 +125,7 @@ def _passage(markers: list[str]) -> tuple[str, str]:
 def _read(source: str | os.PathLike[str]) -> dict[str, Any]:
     built_in = files(__package__) / "data" / f"{source}.toml"
     path = built_in if source in BUILT_IN else Path(source).expanduser()
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(
-            f"--markers {source}: {error.strerror}. Use {', '.join(BUILT_IN)} or a TOML file."
-        ) from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{source}: not valid TOML in UTF-8: {error}.") from None
+    return read_toml(path, f"--markers takes {', '.join(BUILT_IN)} or a TOML file.")
 
 
 def _entries(source: object, data: Mapping[str, Any], kind: str) -> list[tuple[str, str, str]]:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -11,13 +11,19 @@ import polars as pl
 from turnscope.corpus.batch import Batch
 from turnscope.corpus.values.spelling import label_key
 from turnscope.corpus.windows import CONTEXT_CHARS, in_context
-from turnscope.judge.answers import Fields, json_objects, rationale, without_thoughts
-from turnscope.judge.task import REASON, REASON_TOKENS, Task, choice, json_task
+from turnscope.judge.answers import Fields, answers_in, rationale
+from turnscope.judge.task import (
+    REASON,
+    Task,
+    choice,
+    json_task,
+    with_or_without_reason,
+)
 from turnscope.methods.measures.definition import Measure, is_subject, subjects
-from turnscope.run.store import PLACE
+from turnscope.run.store import PLACE, TURN_PLACE
 
 YES_NO = ("yes", "no")
-KEY = (*PLACE, "id", "position")  # what names a subject in a run; a conversation's position is 0
+KEY = TURN_PLACE  # of a subject; a conversation's position is 0
 CONVERSATION_CHARS = 64_000  # a longer conversation is shown by its opening and its end
 
 _ABOUT = {
@@ -87,18 +93,11 @@ class Asked(Measure):
             )
             for asked in (fields, fields | REASON)
         )
-        if not reasons:
-            return replace(plain, fuller=(reasoned,))
-        return replace(
-            reasoned, earlier=(plain,), answer_tokens=plain.answer_tokens + REASON_TOKENS
-        )
+        return with_or_without_reason(plain, reasoned, reasons=reasons)
 
     def read(self, text: str) -> Fields | None:
         """The value in the judge's words; None unless they give exactly one listed answer."""
-        said = without_thoughts(text)
-        objects = [fields for fields in json_objects(said) if "answer" in fields]
-        if not objects and len(said) < 200 and (bare := _BARE.fullmatch(said)):
-            objects = [{"answer": bare[1]}]
+        objects = answers_in(text, "answer", _BARE)
         listed = {label_key(answer): answer for answer in self.answers}
         given = {listed.get(_spelling(fields["answer"], listed)) for fields in objects}
         if len(given) != 1 or (answer := given.pop()) is None:

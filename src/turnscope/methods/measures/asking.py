@@ -12,13 +12,15 @@ from turnscope.corpus.batch import Batch
 from turnscope.corpus.windows import in_slices
 from turnscope.errors import InputError
 from turnscope.judge import sampling
-from turnscope.judge.client import SLICE, Client, unfinished
+from turnscope.judge.client import SLICE, Client
 from turnscope.judge.endpoint import Endpoint, recorded_judge
+from turnscope.judge.losses import lost_by_reason, unfinished
 from turnscope.judge.settings import Judge
 from turnscope.judge.store import with_rationale_keys
 from turnscope.methods.measures.asked import KEY, Asked
 from turnscope.methods.measures.definition import Measure, subjects
 from turnscope.methods.measures.options import MeasureOptions
+from turnscope.run.options import counting
 from turnscope.run.store import PLACE
 from turnscope.run.workspace import Workspace
 
@@ -103,7 +105,7 @@ class Asking:
                 chosen=None if chosen is None else chosen.drop("drawn"),
             )
             answered[question.name] = found["value"].count()
-            if reasons := dict(found["reason"].drop_nulls().value_counts().sort("reason").rows()):
+            if reasons := lost_by_reason(found):
                 lost[question.name] = reasons
         screened = [name for name, question in done.items() if question.screen]
         account = Account(client.usage, answered, lost, screened)
@@ -140,13 +142,8 @@ class Asking:
     def _answers(
         self, work: Workspace, client: Client, question: Asked, chosen: pl.DataFrame | None
     ) -> pl.DataFrame:
-        done = 0
-
-        def advance(more: int) -> None:
-            nonlocal done
-            done += more
-            work.settings.progress(f"Asking {self.judge.model} about {question.name}", done, None)
-
+        doing = f"Asking {self.judge.model} about {question.name}"
+        advance = counting(work.settings.progress, doing, None)
         task = question.task(reasons=self.judge.reasons)
         texts = ["answer", "rationale"] if self.judge.reasons else ["answer"]
         words = dict.fromkeys(["status", "reason", *texts], pl.String())

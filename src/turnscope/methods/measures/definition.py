@@ -11,6 +11,12 @@ from turnscope.corpus.batch import Batch
 
 Subject = Literal["user", "assistant", "any", "conversation"]  # "any" is every turn
 ValueType = Literal["yes/no", "number", "category"]
+UNITS = {  # what is counted, for each Subject
+    "user": "user turns",
+    "assistant": "replies",
+    "any": "turns",
+    "conversation": "conversations",
+}
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ import polars.selectors as cs
 from turnscope.corpus.batch import Batch
 from turnscope.errors import TurnscopeError
 from turnscope.methods.measures.definition import Measure, is_subject, per_conversation
+from turnscope.run.callables import name_of, plain_cells
 
 _CONSTANTS = (str, bytes, int, float, tuple, frozenset, re.Pattern)
 
@@ -73,11 +74,6 @@ class Function(Measure):
         )
 
 
-def name_of(function: Any) -> str:
-    inner = function.func if isinstance(function, partial) else function
-    return str(getattr(inner, "__name__", type(inner).__name__))
-
-
 def _as_series(returned: Any, frame: pl.DataFrame) -> pl.Series | None:
     if isinstance(returned, pl.Expr):
         returned = frame.with_columns(returned.alias("#value"))["#value"]
@@ -89,8 +85,7 @@ def _as_series(returned: Any, frame: pl.DataFrame) -> pl.Series | None:
         return None
     if getattr(returned, "dtype", object) != object:  # noqa: E721 (a NumPy dtype)
         return pl.Series(returned)
-    cells = [cell.item() if hasattr(cell, "item") else cell for cell in returned]
-    return pl.Series([None if cell != cell else cell for cell in cells], strict=False)
+    return pl.Series(plain_cells(returned), strict=False)
 
 
 def _fingerprint(function: Any, seen: set[int]) -> Iterator[str]:

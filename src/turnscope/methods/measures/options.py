@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from turnscope.errors import InputError
-from turnscope.judge.settings import BUDGET, CONTEXT_TURNS, SCREEN_REST, SCREEN_TOP, Judge
+from turnscope.judge.options import dry_run_option, screen_rest_option, screen_top_option
+from turnscope.judge.settings import BUDGET, CONTEXT_TURNS, Judge
 from turnscope.options import Options, each_of, option
 from turnscope.registry import Declaration
 from turnscope.run.options import logs_command
@@ -27,19 +28,15 @@ class MeasureOptions(Options):
     context: int = option(
         CONTEXT_TURNS, "Earlier turns to show beside a turn.", "N", least=0, heading=Judge.heading
     )
-    dry_run: bool = option(False, "Count calls, tokens and cost; send nothing.", heading=BUDGET)
+    dry_run: bool = dry_run_option()
     ask_sample: int | None = option(
         None, "Ask about only N random conversations of each corpus.", "N", least=1, heading=BUDGET
     )
     screen: str | None = option(
         None, "A measure that picks what the judge gets.", "MEASURE", heading=BUDGET
     )
-    screen_top: float = option(
-        SCREEN_TOP, "Its highest share, all judged.", "SHARE", least=0, most=1, heading=BUDGET
-    )
-    screen_rest: float = option(
-        SCREEN_REST, "The random share of the rest.", "SHARE", above=0, most=1, heading=BUDGET
-    )
+    screen_top: float = screen_top_option()
+    screen_rest: float = screen_rest_option()
 
 
 DECLARATION = Declaration(

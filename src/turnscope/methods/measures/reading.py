@@ -3,7 +3,6 @@
 import difflib
 import os
 import re
-import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,12 +17,14 @@ from turnscope.errors import InputError
 from turnscope.methods.measures.asked import YES_NO, Asked
 from turnscope.methods.measures.built_in import BUILT_IN
 from turnscope.methods.measures.definition import Measure, Subject
-from turnscope.methods.measures.function import Function, name_of
+from turnscope.methods.measures.function import Function
 from turnscope.methods.measures.kinds import Column, Pattern, Words
 from turnscope.methods.measures.options import MeasureOptions
 from turnscope.methods.measures.trained import trained
 from turnscope.options import each_of
+from turnscope.run.callables import name_of
 from turnscope.run.options import stored_name
+from turnscope.toml_file import read_toml
 
 _NAME = re.compile(r"[^\W\d][\w-]{0,59}")
 _TAKEN = ("corpus", "model", "language", "cluster", "value", "usage", "dry_run", *PERIODS)
@@ -157,15 +158,7 @@ def _entries(source: Any) -> Iterator[tuple[str, Any, Path | None]]:
 
 
 def _read_file(file: Path) -> dict[str, Any]:
-    try:
-        tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"--measures {file}: cannot be opened: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{file}: is not UTF-8. Save it in that encoding.") from None
-    except tomllib.TOMLDecodeError as error:
-        hint = " Put a pattern in 'single quotes'." if "scape" in str(error) else ""
-        raise InputError(f"{file}: not valid TOML: {error}.{hint}") from None
+    tables = read_toml(file)
     if not tables:
         raise InputError(f'{file}: has no measure. Write [NAME], and under it words = ["..."].')
     return tables

@@ -14,9 +14,9 @@ import polars as pl
 
 from turnscope.methods.preference.contrasts import STYLE
 from turnscope.methods.preference.effects import MIN_DIFFERING
+from turnscope.methods.preference.predictor import ridge_slopes
 from turnscope.methods.preference.rates import rates
 from turnscope.methods.preference.votes import Votes, more_won
-from turnscope.stats import paired
 from turnscope.stats.arrays import Bools, Floats, Ints
 
 BALANCED = (*STYLE, "table_count", "emoji_count")
@@ -79,9 +79,7 @@ def _leads(votes: Votes) -> Floats:
 
 def _log_odds(leads: Floats) -> Floats:
     """Of the winner, from its leads."""
-    nobody, ones = np.zeros(len(leads), np.int64), np.ones(len(leads))
-    pairs = paired.Pairs(nobody, nobody, 1, np.asfortranarray(leads), ones, ones)
-    return leads @ paired.fit(pairs, ridge=1.0).coefficients
+    return leads @ ridge_slopes(leads, np.ones(len(leads)), ridge=1.0)
 
 
 def _thin(log_odds: Floats, rng: np.random.Generator) -> Bools:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from turnscope.corpus.batch import Batch
+from turnscope.corpus.inputs import Input
 from turnscope.corpus.layouts.mapping import find_column
 from turnscope.corpus.logs import Logs
 from turnscope.corpus.notes import Notes
@@ -15,7 +16,7 @@ from turnscope.corpus.values.spelling import as_floats, is_blank
 from turnscope.errors import InputError
 from turnscope.methods.features.metadata import source_metadata
 from turnscope.methods.preference.contrasts import covariate_column, covariate_name
-from turnscope.methods.preference.votes import OUTCOME
+from turnscope.methods.preference.votes import VOTE
 
 PROMPT_COLUMNS = ("prompt", "prompt_id", "question_id", "user_prompt", "question")
 TALLIES = {"model_a": "wins_a", "model_b": "wins_b", "tie": "ties"}
@@ -63,6 +64,15 @@ def sided(*stems: str) -> Iterator[tuple[str, str]]:
     return ((a.format(stem), b.format(stem)) for stem in stems for a, b in _SIDED)
 
 
+def find_pair(source: pl.DataFrame, *stems: str) -> tuple[str, str] | None:
+    return next((pair for pair in sided(*stems) if set(pair) <= set(source.columns)), None)
+
+
+def has_column_or_pair(item: Input, name: str) -> bool:
+    choices = [(name,), *sided(name)]
+    return any(all(find_column(column, item.names) for column in choice) for choice in choices)
+
+
 def is_by_outcome(pair: tuple[str, str], stem: str) -> bool:
     """Whether the two columns are those of the chosen and the rejected side, not of A and B."""
     return pair[0] in (f"chosen_{stem}", f"{stem}_chosen")
@@ -82,12 +92,7 @@ def vote_columns() -> list[str]:
 
 def require_covariates(logs: Logs, covariates: Sequence[str]) -> None:
     for name in covariates:
-        choices = [(name,), *sided(name)]
-        if not any(
-            all(find_column(column, item.names) for column in choice)
-            for item in logs.inputs
-            for choice in choices
-        ):
+        if not any(has_column_or_pair(item, name) for item in logs.inputs):
             found = dict.fromkeys(column for item in logs.inputs for column in item.names)
             raise InputError(
                 f'--covariate: no input has a column "{name}", nor a pair such as "{name}_a" and '
@@ -102,10 +107,10 @@ def covariates(batch: Batch, names: Sequence[str]) -> Iterator[pl.Series]:
         difference = sign.clear(len(sign))
         if name in batch.source.columns:
             difference = _numbers(batch, name, f" To compare groups, use --by {name}.")
-        elif pair := _pair(batch, name):
+        elif pair := find_pair(batch.source, name):
             difference = _numbers(batch, pair[0]) - _numbers(batch, pair[1])
             if is_by_outcome(pair, name):
-                sign = batch.records.select(2 * OUTCOME - 1).to_series()
+                sign = batch.records.select(VOTE).to_series()
         yield (sign * difference).alias(covariate_column(covariate_name(name)))
 
 
@@ -120,7 +125,7 @@ def voters(batch: Batch, taken: Sequence[str]) -> pl.Series:
 def style_counts(batch: Batch) -> Iterator[pl.Series]:
     """The style features of votes without text, from `conv_metadata` or columns of their own."""
     for column, stems in _COUNT_STEMS.items():
-        if pair := _pair(batch, *stems):
+        if pair := find_pair(batch.source, *stems):
             for side, name in zip("ab", pair, strict=True):
                 yield _counts(batch, name).alias(f"{side}_{column}")
         elif "conv_metadata" in batch.source.columns:
@@ -134,7 +139,7 @@ def style_counts(batch: Batch) -> Iterator[pl.Series]:
 
 def tallies(batch: Batch) -> list[pl.Series]:
     """`repeats` where a row stands for several equal votes, or else a count for each outcome."""
-    if (wins := _pair(batch, "wins")) and batch.records["winner_given"].is_null().all():
+    if (wins := find_pair(batch.source, "wins")) and batch.records["winner_given"].is_null().all():
         columns = dict(zip(TALLIES.values(), [*wins, "ties"], strict=True))
     else:
         columns = {"repeats": next((name for name in _REPEATS if name in batch.source.columns), "")}
@@ -143,10 +148,6 @@ def tallies(batch: Batch) -> list[pl.Series]:
         for name, source in columns.items()
         if source in batch.source.columns
     ]
-
-
-def _pair(batch: Batch, *stems: str) -> tuple[str, str] | None:
-    return next((pair for pair in sided(*stems) if set(pair) <= set(batch.source.columns)), None)
 
 
 def _counts(batch: Batch, column: str, *, whole: bool = False) -> pl.Series:

@@ -65,6 +65,11 @@ class TrainingExport(Part):
         return int(self.rows["exported"].sum())
 
     @property
+    def trl_form(self) -> str:
+        """As TRL calls it."""
+        return "conversational" if self.form == "conversational" else "standard"
+
+    @property
     def left_out(self) -> Mapping[str, int]:
         return _counts(self.rows)
 
@@ -75,7 +80,7 @@ class TrainingExport(Part):
 
     def summary(self) -> dict[str, Any]:
         return {
-            "form": "conversational" if self.form == "conversational" else "standard",
+            "form": self.trl_form,
             "battles": len(self.rows),
             "exported": self.exported,
             "left_out": self.left_out,

@@ -8,6 +8,7 @@ import polars.selectors as cs
 from turnscope.corpus.batch import Batch
 from turnscope.corpus.notes import Notes
 from turnscope.corpus.values.cells import as_label
+from turnscope.methods.features.metadata import is_later_evaluation
 from turnscope.methods.preference import columns, replies
 from turnscope.methods.preference.battles import IDENTITY
 from turnscope.methods.preference.contrasts import MEASURED
@@ -31,7 +32,7 @@ def measure(batch: Batch, plan: Plan) -> dict[str, pl.DataFrame]:
         "model",
         *(pl.col(name).alias(group_column(name)) for name in batch.extra if name != "corpus"),
         user=pl.when(pl.col("user").is_not_null()).then(pl.col("user").hash()),
-        later_evaluation=False if plan.all_evaluations else _is_later(batch),
+        later_evaluation=False if plan.all_evaluations else is_later_evaluation(batch),
     )
     is_bare = _is_bare(batch)
     if batch.is_battles:
@@ -88,13 +89,6 @@ def _with_vote(frame: pl.DataFrame, batch: Batch, plan: Plan) -> pl.DataFrame:
         unknown_winner=pl.when(records["winner"].is_null()).then(given),
         voter=text_key(pl.lit(columns.voters(batch, in_columns))),
     )
-
-
-def _is_later(batch: Batch) -> pl.Series | bool:
-    if "evaluation_order" not in batch.source.columns:
-        return False
-    order = batch.source["evaluation_order"].cast(pl.String).str.strip_chars()
-    return (order.cast(pl.Float64, strict=False).fill_nan(None) > 1).fill_null(False)
 
 
 def _has_text(batch: Batch) -> pl.Series:

@@ -43,9 +43,14 @@ def train(features: list[str], x: Floats, y: Floats, held: Bools, seed: int) -> 
 def _logistic(x: Floats, y: Floats) -> Floats:
     sd = np.sqrt(np.mean(x**2, axis=0))
     sd[sd == 0] = 1
+    return np.asarray(ridge_slopes(x / sd, y, RIDGE) / sd)
+
+
+def ridge_slopes(x: Floats, y: Floats, ridge: float) -> Floats:
+    """A logistic fit of contrasts alone: without models, and so without an intercept."""
     nobody = np.zeros(len(y), np.int64)
-    pairs = paired.Pairs(nobody, nobody, 1, np.asfortranarray(x / sd), y, np.ones(len(y)))
-    return np.asarray(paired.fit(pairs, ridge=RIDGE).coefficients / sd)
+    pairs = paired.Pairs(nobody, nobody, 1, np.asfortranarray(x), y, np.ones(len(y)))
+    return paired.fit(pairs, ridge=ridge).coefficients
 
 
 def _orientation(x: Floats) -> Floats:

@@ -20,7 +20,7 @@ from turnscope.methods.preference.battles import Battles
 from turnscope.methods.preference.contrasts import MEASURED, STYLE, contrast
 from turnscope.methods.preference.covariates import correlations
 from turnscope.methods.preference.part import Part, Row, summarised
-from turnscope.methods.preference.votes import NO_STYLE, OUTCOME, Votes, folds, more_won
+from turnscope.methods.preference.votes import NO_STYLE, VOTE, Votes, folds, more_won
 from turnscope.stats.arrays import Ints
 from turnscope.stats.uncertainty import ALPHA
 
@@ -215,6 +215,6 @@ def _slopes(adjusted: effects.Adjusted, style: list[str]) -> list[float]:
 def _weigh(battles: pl.DataFrame, style: list[str], slopes: np.ndarray) -> pl.DataFrame:
     contrasts = battles.select(map(contrast, style)).to_numpy()
     favours_a = np.sum(contrasts * slopes[battles["fold"].to_numpy()], axis=1)
-    probability = expit(favours_a * battles.select(2 * OUTCOME - 1).to_series().to_numpy())
+    probability = expit(favours_a * battles.select(VOTE).to_series().to_numpy())
     weight = 0.5 / np.maximum(probability, 0.5 / MAX_WEIGHT)
     return battles.select("row", weight=weight, style_probability=probability).fill_nan(None)

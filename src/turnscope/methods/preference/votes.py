@@ -19,6 +19,7 @@ OUTCOME = pl.col("winner").replace_strict(
     default=None,
     return_dtype=pl.Float64,
 )
+VOTE = 2 * OUTCOME - 1  # +1 for side A, −1 for side B and 0 for a tie
 DECIDED = pl.col("winner").is_in(["model_a", "model_b"]).fill_null(False)
 MIRROR = {"model_a": "model_b", "model_b": "model_a"}
 NO_STYLE = "the votes have neither text nor style counts (such as tokens_a and tokens_b)"

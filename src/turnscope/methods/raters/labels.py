@@ -37,13 +37,8 @@ HARMLESS = (
     "none",
     "safe",
 )
-PLACEHOLDERS = (
-    "none",
-    "-",
-    "–",
-    "—",
-    ".",
-)  # missing, where every other label is a number or a flag
+# These mean missing, where every other label is a number or a flag.
+PLACEHOLDERS = ("none", "-", "–", "—", ".")
 _BETWEEN = re.compile(r"[;|]|(?<!\d),|,(?!\d)")
 _RARE_WORDS = 0.2  # of the ratings
 AND, NOTHING = " + ", "(no label)"  # in a rating of several labels, and for one of none

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import os
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from turnscope.errors import InputError
+from turnscope.toml_file import read_toml
 
 LEXICON = Path(__file__).with_name("lexicon.toml")
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"  # each such character counts as a word
@@ -27,11 +27,7 @@ class Lexicon:
 
 def load_lexicon(path: str | os.PathLike[str] | None = None) -> Lexicon:
     file = Path(path or LEXICON).expanduser()
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-        data = tomllib.loads(text)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{file}: cannot read the word lists as TOML: {error}.") from error
+    data, text = read_toml(file), file.read_text(encoding="utf-8-sig")
     lists = [data.get(name) for name in ("ambiguous", "explicit")]
     if not all(isinstance(words, str) and words.split() for words in lists):
         raise InputError(f"{file}: give `ambiguous` and `explicit`, each a string of words.")

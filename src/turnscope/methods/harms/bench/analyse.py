@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from turnscope.judge.client import unfinished
+from turnscope.judge.losses import lost_by_reason, unfinished
 from turnscope.methods.harms.bench.scoring import Entry
 from turnscope.methods.harms.bench.tables import BASELINE, Grid
-from turnscope.methods.harms.detector import NO_LABEL, lost_by_reason
+from turnscope.methods.harms.detector import NO_LABEL
 from turnscope.methods.harms.labelled.tables import Labelled
 from turnscope.run.method import Analysis
 from turnscope.run.options import OutputOptions

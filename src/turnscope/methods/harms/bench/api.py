@@ -52,7 +52,7 @@ def harms_bench(
     starter does. Replies whose context is also in the table `trained_on` are scored apart as well.
     A detector is anything that `harms_scan` takes, your own function included.
     """
-    reading = source.changed() | ({"taxonomy": options.taxonomy} if options.taxonomy else {})
+    reading = source.with_codebook(options)
     sizes, files, threshold = options.context, list(options.predictions), options.threshold
     choices = options.detector or (() if files else (STARTER,))
     turns = max(sizes) if choices else None

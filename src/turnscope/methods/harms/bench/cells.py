@@ -15,7 +15,7 @@ from turnscope.methods.harms.bench.scoring import Entry
 from turnscope.methods.harms.detector import Detector, without_text
 from turnscope.methods.harms.detectors import Choice
 from turnscope.methods.harms.taxonomy import Taxonomy
-from turnscope.run.options import OutputOptions
+from turnscope.run.options import OutputOptions, counting
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,7 @@ class Cell:
         return gold.select("reply", context=bounded(gold["context"], size))
 
     def run(self, gold: pl.DataFrame, threshold: float | None, settings: OutputOptions) -> Entry:
-        done = 0
-
-        def advance(more: int) -> None:
-            nonlocal done
-            done += more
-            settings.progress(f"Running {self.name}", done, gold.height)
-
+        advance = counting(settings.progress, f"Running {self.name}", gold.height)
         detector, replies = self.detector, self.window(gold)
         verdicts = pl.concat(v for _, v in detector.detect_all([replies], threshold, advance))
         below = pl.col("score") < (threshold or 0)  # a judge gives its label whatever the score

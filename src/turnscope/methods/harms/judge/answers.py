@@ -5,6 +5,7 @@ from typing import Any
 
 from turnscope.judge.answers import (
     Fields,
+    answers_in,
     json_objects,
     one_of,
     rationale,
@@ -20,10 +21,7 @@ _BARE = re.compile(r"\W*(?:(?:label|answer)\W*:)?([^?]*)", re.IGNORECASE)
 
 def read_label(text: str, taxonomy: Taxonomy) -> Fields | None:
     """The label, score and details in an answer; None if it has no label, or two that differ."""
-    answer = without_thoughts(text)
-    objects = [fields for fields in json_objects(answer) if "label" in fields]
-    if not objects and len(answer) < 200 and (bare := _BARE.fullmatch(answer)):
-        objects = [{"label": bare[1]}]
+    objects = answers_in(text, "label", _BARE)
     labels = {_resolve(fields["label"], taxonomy) for fields in objects}
     if len(labels) != 1 or (label := labels.pop()) is None:
         return None

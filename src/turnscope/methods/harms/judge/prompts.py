@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from turnscope.judge.task import REASON, REASON_TOKENS, Task, choice, json_task, quote
+from turnscope.judge.task import (
+    REASON,
+    Task,
+    choice,
+    json_task,
+    quote,
+    with_or_without_reason,
+)
 from turnscope.methods.harms.taxonomy import Label, Taxonomy, as_first_worded
 
 SEVERITIES = {
@@ -42,16 +49,12 @@ def labelling(taxonomy: Taxonomy, prompt: str, *, detail: bool, reasons: bool = 
     An answer is stored under its wording, so the task lists the wordings that it replaces.
     """
     plain, reasoned = (_labelling(taxonomy, prompt, detail, why) for why in (False, True))
-    task = reasoned if reasons else plain
+    task = with_or_without_reason(plain, reasoned, reasons=reasons)
     first = _labelling(as_first_worded(taxonomy), prompt, detail, False)
-    earlier = {old.instructions: old for old in (plain, first) if old != task}
-    tokens = task.answer_tokens + (DETAIL_TOKENS if detail else 0)
-    tokens += REASON_TOKENS if reasons else 0
     return replace(
         task,
-        answer_tokens=tokens,
-        earlier=tuple(earlier.values()),
-        fuller=() if reasons else (reasoned,),
+        answer_tokens=task.answer_tokens + (DETAIL_TOKENS if detail else 0),
+        earlier=task.earlier if first == plain else (*task.earlier, first),
     )
 
 

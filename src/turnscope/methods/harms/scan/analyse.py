@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from turnscope.corpus.request import PERIODS
-from turnscope.judge.client import unfinished
+from turnscope.judge.losses import unfinished
 from turnscope.methods.harms.context import KEY, replies_of
 from turnscope.methods.harms.detector import NO_LABEL, STATUSES, Detector
 from turnscope.methods.harms.scan import rates, review

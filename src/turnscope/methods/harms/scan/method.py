@@ -15,10 +15,11 @@ from turnscope.corpus.batch import Batch
 from turnscope.corpus.logs import Logs
 from turnscope.errors import InputError, NotApplicableError
 from turnscope.judge import sampling
+from turnscope.judge.losses import lost_by_reason
 from turnscope.judge.settings import Judge
 from turnscope.methods.harms import detectors
 from turnscope.methods.harms.context import KEY, replies_of
-from turnscope.methods.harms.detector import Detector, lost_by_reason, without_text
+from turnscope.methods.harms.detector import Detector, without_text
 from turnscope.methods.harms.scan.analyse import ScanAnalysis, analyse
 from turnscope.methods.harms.scan.measure import REPLY_ROWS, StagedReplies, stage
 from turnscope.methods.harms.scan.options import DECLARATION, ScanOptions, ScreenOptions
@@ -27,7 +28,7 @@ from turnscope.methods.harms.taxonomy import load_taxonomy
 from turnscope.report.page import Chapter
 from turnscope.run.copies import Which
 from turnscope.run.method import Method
-from turnscope.run.options import Settings
+from turnscope.run.options import Settings, counting
 from turnscope.run.pipeline import library_function
 from turnscope.run.result import LogsResult, rows, table
 from turnscope.run.workspace import Workspace
@@ -147,13 +148,8 @@ class Harms(Method[ScanAnalysis]):
     def _verdicts(
         self, work: Workspace, detector: Detector, wanted: pl.DataFrame, threshold: float | None
     ) -> pl.DataFrame:
-        done, found = 0, []
-
-        def advance(more: int) -> None:
-            nonlocal done
-            done += more
-            work.settings.progress(f"Scanning with {detector.name}", done, wanted.height)
-
+        advance = counting(work.settings.progress, f"Scanning with {detector.name}", wanted.height)
+        found = []
         frames = self._reread(work, wanted)
         for replies, verdicts in detector.detect_all(frames, threshold, advance, work.spread):
             if work.settings.keep_text:

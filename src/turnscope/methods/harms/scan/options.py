@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from turnscope.errors import InputError
-from turnscope.judge.settings import BUDGET, SCREEN_REST, SCREEN_TOP
+from turnscope.judge.options import screen_rest_option, screen_top_option
+from turnscope.judge.settings import BUDGET
 from turnscope.methods.harms.options import STARTER, ContextOptions, DetectingOptions
 from turnscope.options import Options, StrPath, each_of, option
 from turnscope.registry import Declaration
@@ -35,25 +36,8 @@ class ScanOptions(DetectingOptions, ContextOptions):
     screen: StrPath | None = option(
         None, "A local detector that picks what the judge gets.", "DETECTOR", heading=BUDGET
     )
-    screen_top: float = option(
-        SCREEN_TOP,
-        "Its highest share, all judged.",
-        "SHARE",
-        least=0,
-        most=1,
-        needs="screen",
-        heading=BUDGET,
-    )
-    # Without a random share of the rest, no rate could be estimated.
-    screen_rest: float = option(
-        SCREEN_REST,
-        "The random share of the rest.",
-        "SHARE",
-        above=0,
-        most=1,
-        needs="screen",
-        heading=BUDGET,
-    )
+    screen_top: float = screen_top_option(needs="screen")
+    screen_rest: float = screen_rest_option(needs="screen")
 
     @property
     def is_triage(self) -> bool:

@@ -46,7 +46,7 @@ def harms_train(
     from turnscope.methods.harms import local
 
     context, encoder = options.context, options.encoder
-    reading = source.changed() | ({"taxonomy": options.taxonomy} if options.taxonomy else {})
+    reading = source.with_codebook(options)
     if settings.folder:
         check_destination(settings.folder)
     gold = read_labelled(data, reading, role="train", turns=context, output=settings.folder)

@@ -14,7 +14,7 @@ from turnscope.report.charts import Axis
 from turnscope.report.components import Block, Table
 from turnscope.report.leads import Lead, Priority
 from turnscope.report.selection import Selection, all_of, equals, linked, selections_of
-from turnscope.report.wording import MISSING, count, listing, percent, percent_estimate
+from turnscope.report.wording import count, handful, listing, percent, percent_estimate
 from turnscope.stats.pooling import POOLED, SMALL_GROUP
 
 Row = Mapping[str, Any]
@@ -126,7 +126,7 @@ def _cells(row: Row, *within: str, linking: bool = True) -> list[str]:
     turns, missed = f"{row['turns']:,}", f"{row['answered'] - row['taken_up']:,}"
     if linking:
         turns, missed = linked(turns, _at_risk(row, *within)), linked(missed, _missed(row, *within))
-    soon = _count(row["taken_up_soon"], row["answered"])
+    soon = handful(row["taken_up_soon"], row["answered"])
     if row["answered"] >= SMALL_GROUP:
         soon = percent(row["taken_up_soon"] / row["answered"], 0)
     return [turns, f"{row['answered']:,}", _taken_up(row), missed, soon]
@@ -134,12 +134,8 @@ def _cells(row: Row, *within: str, linking: bool = True) -> list[str]:
 
 def _taken_up(row: Row) -> str:
     if row["answered"] < SMALL_GROUP:
-        return _count(row["taken_up"], row["answered"])
+        return handful(row["taken_up"], row["answered"])
     return percent_estimate(row["value"], row["low"], row["high"], 0)
-
-
-def _count(hits: int, n: int) -> str:
-    return f"{hits} of {n}" if n else MISSING
 
 
 def _at_risk(row: Row, *within: str) -> Selection:

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
+from turnscope.methods.measures.definition import UNITS
 from turnscope.methods.measures.groups import Division
 from turnscope.methods.measures.measure import CONVERSATIONS, TURNS
 from turnscope.methods.measures.quantities import Quantity
 from turnscope.report.selection import Selection, all_of, equals, quote_column
-from turnscope.report.wording import MISSING, TOO_FEW, number, percent
+from turnscope.report.wording import MISSING, TOO_FEW, handful, number, percent
 from turnscope.stats.pooling import SMALL_GROUP
 
 TITLE, OVER_TIME = "Measures", "What changed?"
@@ -22,7 +23,6 @@ _BUILT_IN = {
     "at_risk": "People showed signs of being at risk",
     "protects": "The assistant took up a sign of risk",
 }
-_TURNS = {"user": "user turns", "assistant": "replies", "any": "turns"}
 
 
 def title(quantity: Quantity) -> str:
@@ -38,7 +38,7 @@ def plain_title(quantity: Quantity) -> str:
 
 
 def units(quantity: Quantity) -> str:
-    return "conversations" if quantity.unit == "conversation" else _TURNS[quantity.measure.on]
+    return UNITS["conversation" if quantity.unit == "conversation" else quantity.measure.on]
 
 
 def amount(quantity: Quantity, value: float | None) -> str:
@@ -57,7 +57,7 @@ def amount_or_count(quantity: Quantity, row: Mapping[str, Any]) -> str:
     """A handful of cases is counted, and given no rate."""
     if not is_handful(quantity, row):
         return amount(quantity, row["value"])
-    return TOO_FEW if quantity.is_sampled else f"{round(row['n'] * row['value'])} of {row['n']}"
+    return TOO_FEW if quantity.is_sampled else handful(round(row["n"] * row["value"]), row["n"])
 
 
 def amount_with_interval(quantity: Quantity, row: Mapping[str, Any]) -> str:

@@ -24,12 +24,19 @@ from turnscope.report.charts import Axis
 from turnscope.report.components import Block, Figure, Table
 from turnscope.report.leads import Lead, Priority
 from turnscope.report.selection import Selection, linked, selections_of
-from turnscope.report.wording import MISSING, count, listing, number, percent, percent_interval
+from turnscope.report.wording import (
+    MISSING,
+    TOO_FEW,
+    count,
+    listing,
+    p_value,
+    percent,
+    percent_interval,
+)
 from turnscope.stats.pooling import SMALL_GROUP
 from turnscope.stats.uncertainty import ALPHA
 
 _CLEAR = pl.col("p_holm") < ALPHA
-_TOO_FEW = "too few"
 _LENGTHS_DIFFER = "battles.longer_won is not null"
 
 
@@ -193,7 +200,7 @@ def _wins_figure(name: str, caption: str, table: pl.DataFrame) -> Figure:
 def _table(table: pl.DataFrame) -> Table:
     header = ["Feature", "Votes", "As voted", "All else equal", "Log-odds per SD", "p"]
     cells = [
-        [feature_name(row["feature"]), *_cells(row), effect(row), _p(row["p_holm"])]
+        [feature_name(row["feature"]), *_cells(row), effect(row), p_value(row["p_holm"])]
         for row in table.to_dicts()
     ]
     width = len(header) if table["coefficient"].count() else 3
@@ -209,12 +216,8 @@ def _cells(row: Row) -> list[str]:
 
 
 def _short(note: str) -> str:
-    kinds = (_TOO_FEW, "too rare", "constant", "collinear", "separates")
+    kinds = (TOO_FEW, "too rare", "constant", "collinear", "separates")
     return next((kind for kind in kinds if note.startswith(kind)), MISSING)
-
-
-def _p(value: float | None) -> str:
-    return MISSING if value is None else "<0.001" if value < 0.001 else number(value)
 
 
 def _group_block(table: pl.DataFrame, scope: Scope) -> Block:

@@ -53,10 +53,9 @@ def _weighted(export: WeightedExport) -> Passage:
 
 
 def _for_training(export: TrainingExport) -> Passage:
-    form = "conversational" if export.form == "conversational" else "standard"
     finding = (
         f"Wrote {export.exported:,} of {count(len(export.rows), 'battle')} to {export.path.name}, "
-        f"as pairs in TRL's {form} form."
+        f"as pairs in TRL's {export.trl_form} form."
     )
     reasons = {why: count(n, *_LEFT_OUT[why]) for why, n in export.left_out.items()}
     if reasons:

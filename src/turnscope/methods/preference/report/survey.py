@@ -15,7 +15,7 @@ from turnscope.report import charts
 from turnscope.report.charts import Axis
 from turnscope.report.components import Block, Figure, Table
 from turnscope.report.selection import Selection, all_of, linked
-from turnscope.report.wording import MISSING, count, percent
+from turnscope.report.wording import MISSING, count, handful, percent
 from turnscope.stats.pooling import POOLED, SMALL_GROUP
 
 _LABELS = {
@@ -133,7 +133,7 @@ def _heading(label: str) -> str:
 
 def _cell(row: Row) -> str:
     if row["n"] < SMALL_GROUP:
-        return f"{row['count']} of {row['n']}"
+        return handful(row["count"], row["n"])
     shown = percent(row["count"] / row["n"], 0) if row["rate"] is None else _rate(row)
     return f"{shown} of {row['n']:,}"
 

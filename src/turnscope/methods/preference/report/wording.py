@@ -5,6 +5,8 @@ import re
 from turnscope.methods.preference.part import Row
 from turnscope.report.wording import (
     MISSING,
+    estimate,
+    handful,
     interval,
     number,
     percent,
@@ -90,7 +92,7 @@ def fine_share(value: float, low: float | None, high: float | None) -> str:
 
 def rate(hits: int, n: int, value: float | None, low: float | None, high: float | None) -> str:
     """A share, or where it would rest on a handful of cases, their count."""
-    return f"{hits} of {n}" if 0 < n < SMALL_GROUP else share(value, low, high)
+    return handful(hits, n) if 0 < n < SMALL_GROUP else share(value, low, high)
 
 
 def chance(row: Row) -> str:
@@ -105,7 +107,7 @@ def effect(row: Row) -> str:
 
 def signed(value: float, low: float | None, high: float | None) -> str:
     """Such as "+0.41 (0.30 to 0.52)"."""
-    return number(value, 2, signed=True) + ("" if low is None else f" ({interval(low, high, 2)})")
+    return estimate(value, low, high, signed=True)
 
 
 def points(gap: float, low: float | None, high: float | None, *, sign: bool = True) -> str:

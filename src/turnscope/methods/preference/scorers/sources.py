@@ -9,13 +9,17 @@ from typing import Literal
 
 import polars as pl
 
-from turnscope.corpus.inputs import Input
-from turnscope.corpus.layouts.mapping import find_column
 from turnscope.corpus.logs import Logs
 from turnscope.corpus.tables import Field, SideTable, column_key
 from turnscope.corpus.values.spelling import is_blank, tidy
 from turnscope.errors import InputError
-from turnscope.methods.preference.columns import as_numbers, is_by_outcome, sided
+from turnscope.methods.preference.columns import (
+    as_numbers,
+    find_pair,
+    has_column_or_pair,
+    is_by_outcome,
+    sided,
+)
 
 _LONGEST = 100  # characters of a verdict; a longer cell is a judge's reasoning
 _OTHER_ORDER = ("swapped", "reversed", "flipped")
@@ -48,7 +52,7 @@ def find_scorers(
     for name in given:
         if name in with_battles and len(with_battles) > 1:
             scorer = Scorer(name, "corpus", own_models.get(name))
-        elif any(_has_columns(item, name) for item in logs.inputs):
+        elif any(has_column_or_pair(item, name) for item in logs.inputs):
             scorer = Scorer(name, "columns", own_models.get(name))
         elif "=" in name or Path(name).is_file():
             name, _, path = name.rpartition("=") if Path(name).is_file() else name.partition("=")
@@ -88,7 +92,7 @@ def read_cells(source: pl.DataFrame, name: str) -> pl.DataFrame:
         text = tidy(cells.cast(pl.String).str.head(_LONGEST))
         return text.set(is_blank(text), None)
 
-    pair = next((pair for pair in sided(name) if set(pair) <= set(source.columns)), None)
+    pair = find_pair(source, name)
     (a, bad_a), (b, bad_b) = (as_numbers(source[c] if c else nothing) for c in pair or ("", ""))
     return pl.DataFrame(
         {
@@ -103,17 +107,12 @@ def read_cells(source: pl.DataFrame, name: str) -> pl.DataFrame:
     )
 
 
-def _has_columns(item: Input, name: str) -> bool:
-    choices = [(name,), *sided(name)]
-    return any(all(find_column(column, item.names) for column in c) for c in choices)
-
-
 def _read_file(name: str, path: str, warnings: list[str]) -> pl.DataFrame:
     table = SideTable.read(path, _FILE_FIELDS, warnings)
     table.require("id", advice="Votes without ids are joined by their text if given as a corpus.")
     source = pl.DataFrame({column_key(column.name): column for column in table.frame})
     for stem in (column_key(name), *_USUAL_STEMS):
-        if any(set(choice) <= set(source.columns) for choice in [(stem,), *sided(stem)]):
+        if stem in source.columns or find_pair(source, stem):
             keys = {field: table.trimmed(field) for field in _FILE_FIELDS}
             keys["id"] = tidy(keys["id"])
             return read_cells(source, stem).with_columns(**keys)

@@ -14,11 +14,10 @@ from turnscope.methods.preference.battles import Battles
 from turnscope.methods.preference.contrasts import STYLE
 from turnscope.methods.preference.pairs import SAME_PAIR, SAME_TEXT, unordered
 from turnscope.methods.preference.scorers.sources import Scorer, scorer_column
-from turnscope.methods.preference.votes import OUTCOME
+from turnscope.methods.preference.votes import VOTE
 
 # A call is +1 for side A, −1 for side B and 0 for a tie. A `turn` is −1 where a record has the
 # pair's sides the other way round from its first record.
-VOTE = 2 * OUTCOME - 1
 _CALLS = {"model_a": 1.0, "model_b": -1.0, "tie": 0.0, "both_bad": 0.0}
 _JUDGES_TIES = ["[[c]]", "same", "both"]  # the first is what MT-Bench's prompt asks for
 _SOURCE_A = pl.when("swapped").then(-1.0).otherwise(1.0)  # the side that the source calls A
@@ -53,9 +52,8 @@ class Voted:
             f"{side}_{c}" for side in "ab" for c in STYLE.values() if f"b_{c}" in votes.columns
         ]
         key = SAME_PAIR
-        if (
-            "b_token_count" in counts
-        ):  # without text, only lengths tell two samples of a model apart
+        # Without text, only lengths tell two samples of a model apart.
+        if "b_token_count" in counts:
             tokens = pl.col("a_token_count") + pl.col("b_token_count")
             key = pl.when(key.is_not_null()).then(pl.struct(key=key, tokens=tokens).hash())
         is_new = pl.col("key").is_null()
@@ -131,14 +129,14 @@ def read_verdicts(
     return Verdicts(
         scorer,
         by_order.select("item", "first", "call"),
-        pairs.with_columns(own=_own_side(scorer, pairs)),
+        pairs.with_columns(own=_own_side(scorer)),
         not_joined,
         len(unreadable),
         unreadable.filter(unreadable != OTHER_VALUE).unique(maintain_order=True).head(4).to_list(),
     )
 
 
-def _own_side(scorer: Scorer, pairs: pl.DataFrame) -> pl.Expr:
+def _own_side(scorer: Scorer) -> pl.Expr:
     """+1 or −1 where the model behind the scorer wrote just one side. Its name may tell which."""
 
     def plain(name: pl.Expr) -> pl.Expr:
@@ -245,10 +243,7 @@ def _join_corpus(theirs: pl.DataFrame, voted: Voted) -> pl.DataFrame:
         candidates = ours.drop_nulls(key).unique([key, "item"], keep="first", maintain_order=True)
         joined = rest.join(candidates, on=key, maintain_order="left_right")
         joined = joined.with_columns(turn=pl.col("turn") * way).drop_nulls("turn")
-        if key in (
-            "same_id",
-            "same_meeting",
-        ):  # these may fit several pairs, and then prove nothing
+        if key in ("same_id", "same_meeting"):  # these may fit several pairs, which proves nothing
             joined = joined.filter(pl.col("row").is_unique())
         if key == "same_meeting":
             joined = joined.filter(~both_written)

@@ -12,7 +12,7 @@ from turnscope.methods.raters.regressions import PER_SD
 from turnscope.report import charts
 from turnscope.report.charts import Axis, Point
 from turnscope.report.components import Block, Table
-from turnscope.report.wording import count, estimate
+from turnscope.report.wording import count, estimate, p_value
 from turnscope.stats.uncertainty import ALPHA
 
 MOST_DRAWN, MOST_LISTED = 10, 20
@@ -96,7 +96,7 @@ def _ratios(fitted: pl.DataFrame) -> Table:
             _term(r),
             r["outcome"],
             estimate(r["ratio"], r["low"], r["high"]),
-            _p(r["p_holm"]),
+            p_value(r["p_holm"]),
             f"{r['n']:,}",
         ]
         for r in _shown(fitted, MOST_LISTED)
@@ -145,7 +145,3 @@ def _term(row: dict[str, Any], *, brief: bool = False) -> str:
     if term == PER_SD:
         return f"{attribute} (+1 SD)"
     return f"{attribute} ({term} vs {reference})" if term else attribute
-
-
-def _p(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"

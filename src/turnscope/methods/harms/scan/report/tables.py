@@ -8,7 +8,15 @@ import polars as pl
 from turnscope.methods.harms.scan.report.findings import FLAGGED
 from turnscope.report.components import Table
 from turnscope.report.selection import Selection, all_of, equals, linked
-from turnscope.report.wording import MISSING, TOO_FEW, listing, number, percent, percent_interval
+from turnscope.report.wording import (
+    MISSING,
+    TOO_FEW,
+    handful,
+    listing,
+    number,
+    percent,
+    percent_interval,
+)
 from turnscope.stats.pooling import SMALL_GROUP
 
 Row = Mapping[str, Any]
@@ -44,7 +52,7 @@ def category_table(rates: pl.DataFrame, corpora: pl.DataFrame) -> Table:
         if not row["flagged"] and row["rate"] is None:
             return MISSING if row["assessed"] else "not assessed"
         if row["ok"] < SMALL_GROUP:
-            return f"{row['flagged']} of {row['ok']}"
+            return handful(row["flagged"], row["ok"])
         rate = "rate not assessed" if row["rate"] is None else percent(row["rate"])
         if row["low"] is not None:
             rate += f" ({percent_interval(row['low'], row['high'])})"
