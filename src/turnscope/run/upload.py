@@ -18,7 +18,7 @@ _JOURNAL = f"{_PARTIAL}/journal.json"
 
 def workshop(target: RemotePath) -> Path:
     """The local folder to build in: the same each time, so that a killed run resumes."""
-    return cache_folder() / "runs" / hashlib.sha256(str(target).encode()).hexdigest()[:16]
+    return cache_folder() / "uploads" / hashlib.sha256(str(target).encode()).hexdigest()[:16]
 
 
 def check_target(target: RemotePath, names: list[str]) -> list[str]:

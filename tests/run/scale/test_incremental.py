@@ -13,7 +13,7 @@ from tests.run.scale.logs import assert_same_run, conversations
 from tests.run.scale.witness import interrupt
 from turnscope.corpus.containers import base
 from turnscope.corpus.containers.json import Json
-from turnscope.run import pipeline, unchanged
+from turnscope.run import pipeline, unchanged, upload
 
 pytestmark = pytest.mark.slow
 
@@ -162,3 +162,10 @@ def test_nothing_is_reused_for_text_a_function_or_a_removed_run(run, folder):
     run(compare=False)
     shutil.rmtree(folder.parent / "out")
     assert run(compare=False) == list(DAYS)
+
+
+def test_clearing_shelves_spares_a_run_that_is_being_built_for_a_bucket(folder):
+    building = upload.workshop("s3://bucket/run") / ".partial"
+    building.mkdir(parents=True)
+    turnscope.intensity(folder, output=folder.parent / "run", report=False)
+    assert building.exists()
