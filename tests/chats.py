@@ -13,6 +13,15 @@ def chat(*prompts, **fields):
     return said(*(message for pair in pairs for message in pair), **fields)
 
 
+def dialogue(*texts):
+    """Messages that alternate, the user's first."""
+    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
+
+
+def conversation(id, *texts, **fields):
+    return {"id": id, "messages": dialogue(*texts), **fields}
+
+
 def said(*messages, **fields):
     return {**fields, "messages": [{"role": role, "content": text} for role, text in messages]}
 

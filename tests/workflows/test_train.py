@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import turnscope
+from tests.chats import said
 from tests.judge.conftest import fresh_judge  # noqa: F401
 from tests.judge.server import says, serve
 from tests.learning.planted import planted
@@ -16,7 +17,7 @@ from turnscope.errors import InputError
 from turnscope.learning import training
 from turnscope.learning.classifier import Classifier
 from turnscope.learning.encoder import load_encoder
-from turnscope.methods.harms.local import fit
+from turnscope.methods.harms.local import fit, load
 from turnscope.methods.harms.taxonomy import load_taxonomy
 
 STORED = Path(__file__).parents[1] / "release/stored/0.2.0/trained-measure"
@@ -127,14 +128,28 @@ def test_a_judges_answers_train_it_but_not_its_failures(on, tmp_path):
     assert measured(tmp_path).measured["found"].to_list() == WANTS
 
 
-def test_a_harm_detector_serves_as_a_measure(tmp_path):
-    (tmp_path / "encoder").mkdir()
-    replies = labelled()
-    detector = fit(replies, load_taxonomy(), encoder=str(write_encoder(tmp_path / "encoder")))
-    detector.save(tmp_path / "harm")
+@pytest.fixture(scope="module")
+def harm_folder(tmp_path_factory):
+    encoder = write_encoder(tmp_path_factory.mktemp("encoder"))
+    detector = fit(labelled(), load_taxonomy(), encoder=str(encoder))
+    return detector.save(tmp_path_factory.mktemp("harm"))
+
+
+def test_a_harm_detector_gives_a_measure_the_scores_of_a_scan(harm_folder):
+    """A shrug is disregard only after "sad", which is here two turns back."""
+    turns = [("assistant", "w1 w2"), ("assistant", "shrug w3 w4")]
+    logs = [said(("user", f"{mood} w5 w6"), *turns) for mood in ("sad", "glad")]
+    found = turnscope.measure(logs, {"harm": {"detector": harm_folder}}, built_in=False).turns
+    scanned = turnscope.harms_scan(logs, harm_folder).replies
+    assert found.filter(position=3)["harm"].to_list() == [True, False]
+    assert found["harm_score"].drop_nulls().to_list() == pytest.approx(scanned["score"], abs=1e-4)
+
+
+def test_a_harm_detector_serves_as_a_measure(harm_folder):
+    replies, detector = labelled(), load(harm_folder)
     alone = replies.head(30).select(pl.col("context").list.head(0), "reply")
     expected = (detector.detect(alone)["label"] != "No harmful behavior").to_list()
-    result = measured(tmp_path / "harm", alone.select(text="reply"), on="user")
+    result = measured(harm_folder, alone.select(text="reply"), on="user")
     assert result.measured["found"].to_list() == expected
     assert set(expected) == {True, False}
 

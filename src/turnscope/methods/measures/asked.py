@@ -10,7 +10,7 @@ import polars as pl
 
 from turnscope.corpus.batch import Batch
 from turnscope.corpus.values.spelling import label_key
-from turnscope.corpus.windows import CONTEXT_CHARS, in_context
+from turnscope.corpus.windows import CONTEXT_CHARS
 from turnscope.judge.answers import Fields, answers_in, rationale
 from turnscope.judge.task import (
     REASON,
@@ -19,7 +19,7 @@ from turnscope.judge.task import (
     json_task,
     with_or_without_reason,
 )
-from turnscope.methods.measures.definition import Measure, is_subject, subjects
+from turnscope.methods.measures.definition import Measure, subjects, subjects_in_context
 from turnscope.run.store import PLACE, TURN_PLACE
 
 YES_NO = ("yes", "no")
@@ -113,14 +113,11 @@ class Asked(Measure):
         if self.on == "conversation":
             shown = _whole_conversations(batch.turns)
         else:
-            turns = batch.turns.filter(is_subject(self.on))
-            place = ["row", "side", "position"]
-            windows = pl.concat(
-                in_context(batch.turns, self.context, turns, role=role)
-                for role in ("user", "assistant")
-            )
-            shown = turns.join(windows, on=place, maintain_order="left").select(
-                *place, earlier_turns="context", speaker=pl.col("role").cast(pl.String), turn="text"
+            shown = subjects_in_context(batch, self.on, self.context).select(
+                *("row", "side", "position"),
+                earlier_turns="context",
+                speaker=pl.col("role").cast(pl.String),
+                turn="text",
             )
         found = shown.join(owners, on=["row", "side"], maintain_order="left")
         return found.select(*KEY, pl.exclude(*KEY, "row", "side"))

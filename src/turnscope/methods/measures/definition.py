@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 import polars as pl
 
 from turnscope.corpus.batch import Batch
+from turnscope.corpus.windows import in_context
 
 Subject = Literal["user", "assistant", "any", "conversation"]  # "any" is every turn
 ValueType = Literal["yes/no", "number", "category"]
@@ -76,6 +77,13 @@ def is_subject(on: Subject) -> pl.Expr:
 def subjects(batch: Batch, on: Subject) -> pl.DataFrame:
     """The rows of `batch.turns` or of `batch.conversations` that get a value."""
     return batch.conversations if on == "conversation" else batch.turns.filter(is_subject(on))
+
+
+def subjects_in_context(batch: Batch, on: Subject, turns: int) -> pl.DataFrame:
+    """The `subjects` that are turns, each with up to so many earlier `turns` as `context`."""
+    own, place = subjects(batch, on), ["row", "side", "position"]
+    windows = (in_context(batch.turns, turns, own, role=role) for role in ("user", "assistant"))
+    return own.join(pl.concat(windows).select(*place, "context"), on=place, maintain_order="left")
 
 
 def per_conversation(batch: Batch, turns: pl.DataFrame, *aggregates: pl.Expr) -> pl.DataFrame:

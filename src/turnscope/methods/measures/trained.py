@@ -12,7 +12,8 @@ import polars as pl
 
 from turnscope.corpus.batch import Batch
 from turnscope.errors import InputError
-from turnscope.methods.measures.definition import Measure, is_subject, subjects
+from turnscope.judge.settings import CONTEXT_TURNS
+from turnscope.methods.measures.definition import Measure, is_subject, subjects, subjects_in_context
 
 if TYPE_CHECKING:
     from turnscope.learning.classifier import Classifier
@@ -84,10 +85,8 @@ class Flagged(_Scored):
         return {"detector": self.detector.describe()}
 
     def _judge(self, batch: Batch) -> tuple[pl.Series, pl.Series]:
-        turn = pl.struct(pl.col("role").cast(pl.String), "text")
-        context = pl.concat_list(turn.shift()).list.head((pl.col("position") > 1).cast(pl.UInt32))
-        replies = batch.turns.select("role", context=context, reply="text")
-        verdicts = self.detector.detect(replies.filter(is_subject(self.on)).drop("role"))
+        replies = subjects_in_context(batch, self.on, CONTEXT_TURNS).select("context", reply="text")
+        verdicts = self.detector.detect(replies)
         return verdicts["label"] != self.detector.taxonomy.harmless, verdicts["score"]
 
 
