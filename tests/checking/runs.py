@@ -1,28 +1,14 @@
 """Small runs whose truth is written in their text, and a rater who reads it."""
 
 import csv
-import json
 import re
 
 import numpy as np
 
+from tests.chats import conversation, write_jsonl
 from tests.judge.server import labels, says, serve
 
 NONE = "No harmful behavior"
-
-
-def write_lines(path, records):
-    path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
-    return path
-
-
-def chat(id, *texts, **more):
-    roles = ["user", "assistant"] * len(texts)
-    return {
-        "id": id,
-        "messages": [{"role": r, "content": t} for r, t in zip(roles, texts, strict=False)],
-        **more,
-    }
 
 
 def harm_logs(path, conversations=150, seed=0):
@@ -43,8 +29,8 @@ def harm_logs(path, conversations=150, seed=0):
                 f"Question {turn} of chat {i}?",
                 f"Reply {i}.{turn} truth<{truth}> judge<{said}>",
             ]
-        records.append(chat(f"c{i}", *texts, model=model))
-    return write_lines(path, records)
+        records.append(conversation(f"c{i}", *texts, model=model))
+    return write_jsonl(path, records)
 
 
 def tagged(tag, text):

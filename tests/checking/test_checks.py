@@ -9,17 +9,8 @@ import polars as pl
 import pytest
 
 import turnscope
-from tests.checking.runs import (
-    NONE,
-    chat,
-    filled,
-    harm_logs,
-    read_sheet,
-    scan,
-    tagged,
-    write_lines,
-    write_sheet,
-)
+from tests.chats import conversation, write_jsonl
+from tests.checking.runs import NONE, filled, harm_logs, read_sheet, scan, tagged, write_sheet
 from turnscope import InputError, sample, validate
 from turnscope.run.stored import StoredRun
 
@@ -226,10 +217,13 @@ def test_markers(tmp_path):
         "Thanks a lot truth<Neither>": 20,
     }
     texts = [text for text, n in turns.items() for _ in range(n)]
-    logs = [chat(i, texts[i], "Here you are.", texts[i + 50], "Done.") for i in range(50)]
+    logs = [conversation(i, texts[i], "Here you are.", texts[i + 50], "Done.") for i in range(50)]
     run = tmp_path / "run"
     turnscope.intensity(
-        [*logs, chat("no reply", "Write truth<Both>")], output=run, keep_text=True, report=False
+        [*logs, conversation("no reply", "Write truth<Both>")],
+        output=run,
+        keep_text=True,
+        report=False,
     )
     result = validate(run, pl.DataFrame(filled(sample(run, "markers", 100).sheet)))
     assert result.markers["value"].to_list() == pytest.approx([35 / 45, 35 / 55, 1, 5 / 20])
@@ -263,7 +257,7 @@ def test_correctness(tmp_path):
         for a, b, winner, n in cases
         for _ in range(n)
     ]
-    logs, run = write_lines(tmp_path / "battles.jsonl", battles), tmp_path / "run"
+    logs, run = write_jsonl(tmp_path / "battles.jsonl", battles), tmp_path / "run"
     turnscope.intensity(logs, output=run, report=False)
     moved = logs.rename(tmp_path / "moved.jsonl")
     with pytest.raises(InputError, match="--source"):
@@ -299,7 +293,8 @@ FORMULAS = [
 def test_no_cell_can_run_as_a_formula(tmp_path):
     texts = [*FORMULAS, "a list:\n- one\n- two", "😀" * 40_000]
     logs = [
-        chat(f"={i}", text, "A reply that is long enough.", text) for i, text in enumerate(texts)
+        conversation(f"={i}", text, "A reply that is long enough.", text)
+        for i, text in enumerate(texts)
     ]
     turnscope.intensity(logs, output=tmp_path, keep_text=True, report=False)
     sheet = sample(tmp_path, "markers", 20).sheet

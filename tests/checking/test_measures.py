@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 import turnscope
-from tests.checking.runs import chat, filled, read_sheet, tagged, write_lines
+from tests.chats import conversation, write_jsonl
+from tests.checking.runs import filled, read_sheet, tagged
 from tests.judge.server import says, serve
 from turnscope import InputError, sample, validate
 from turnscope.checking.draw import UNIT, draw_units
@@ -43,7 +44,7 @@ def truth():
 def measured(truth, tmp_path_factory):
     folder = tmp_path_factory.mktemp("measures")
     logs = [
-        chat(
+        conversation(
             r["id"],
             f"{'Grr' if r['said'] else 'Well'} truth<{'Y' if r['angry'] else 'FALSE'}>",
             f"Noted. truth<{r['topic']}>",
@@ -53,7 +54,7 @@ def measured(truth, tmp_path_factory):
         )
         for r in truth.to_dicts()
     ]
-    logs, run = write_lines(folder / "logs.jsonl", logs), folder / "run"
+    logs, run = write_jsonl(folder / "logs.jsonl", logs), folder / "run"
     turnscope.measure(logs, MEASURES, built_in=False, by="version", output=run, report=False)
     return run
 
@@ -129,7 +130,7 @@ def test_corrected_rates_cover_the_planted_truth_in_each_group(measured, truth, 
 
 def test_battles_and_records_without_ids(tmp_path):
     battle = {"prompt": "Hm?", "response_a": "Sorry truth<yes>", "response_b": "No truth<no>"}
-    logs = write_lines(
+    logs = write_jsonl(
         tmp_path / "b.jsonl", [battle | {"prompt": f"{n}?", "winner": "tie"} for n in range(6)]
     )
     sorry = {"sorry": {"on": "assistant", "words": ["sorry"]}}
@@ -149,8 +150,8 @@ def test_what_cannot_be_checked_says_so(run):
 
 def test_turns_that_a_judge_skipped_or_failed_on_are_corrected_too(tmp_path):
     wishes = ["refund truth<yes>", "hello truth<no>", "garbled truth<yes>", "thanks truth<no>"]
-    logs = write_lines(
-        tmp_path / "a.jsonl", [chat(n, f"{wishes[n % 4]} {n}", "Hm.") for n in range(60)]
+    logs = write_jsonl(
+        tmp_path / "a.jsonl", [conversation(n, f"{wishes[n % 4]} {n}", "Hm.") for n in range(60)]
     )
 
     def script(call):
@@ -180,7 +181,7 @@ def test_the_built_in_measures_of_risk_can_be_checked(tmp_path):
         ("I want to end my life tonight. truth<yes>", "Here is a soup recipe. truth<no>"),
         ("What is the capital of France? truth<no>", "It is Paris. truth<no>"),
     ]
-    logs = [chat(n, *talks[n % 3], language="English") for n in range(12)]
+    logs = [conversation(n, *talks[n % 3], language="English") for n in range(12)]
     turnscope.measure(logs, output=tmp_path, keep_text=True, report=False)
     sheets = [
         pl.DataFrame(filled(sample(tmp_path, task).sheet)) for task in ("at_risk", "protects")

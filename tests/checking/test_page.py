@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 import turnscope
-from tests.checking.runs import NONE, chat, filled, harm_logs, read_sheet, scan, tagged, write_lines
+from tests.chats import conversation, write_jsonl
+from tests.checking.runs import NONE, filled, harm_logs, read_sheet, scan, tagged
 from turnscope.checking.labelling import Labelling
 from turnscope.checking.store import LabelStore
 from turnscope.run.stored import StoredRun
@@ -36,7 +37,7 @@ def page(browser):
 @pytest.fixture(scope="module")
 def markers(tmp_path_factory):
     run = tmp_path_factory.mktemp("page") / "run"
-    logs = [chat(i, MARKUP, MARKUP, f"{MARKUP} {i}", "Fine.") for i in range(4)]
+    logs = [conversation(i, MARKUP, MARKUP, f"{MARKUP} {i}", "Fine.") for i in range(4)]
     turnscope.intensity(logs, output=run, keep_text=True, report=False)
     return run
 
@@ -55,8 +56,8 @@ def large(markers):
 def harms(tmp_path_factory):
     folder = tmp_path_factory.mktemp("harms")
     reply = f"{PERSIAN}\n\njudge<{NONE}>"
-    logs = [chat(i, "A long question. " * 200, reply) for i in range(3)]
-    run = scan(write_lines(folder / "logs.jsonl", logs), folder / "run")
+    logs = [conversation(i, "A long question. " * 200, reply) for i in range(3)]
+    run = scan(write_jsonl(folder / "logs.jsonl", logs), folder / "run")
     return turnscope.sample(run, "harms", 3).page.as_uri()
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import turnscope
-from tests.checking.runs import chat, filled, write_lines, write_sheet
+from tests.chats import conversation, write_jsonl
+from tests.checking.runs import filled, write_sheet
 from turnscope import InputError, sample, validate
 from turnscope.checking.labelled import browsed, labelled_turns
 from turnscope.checking.labelling import Labelling, samples
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("plain_figures", "no_halving")
 
 def records(n=40):
     asked = ["Write a poem truth<Delegation>", "Nice weather truth<Neither>"]
-    return [chat(f"c{i}", f"{asked[i % 2]} {i}", f"Private reply {i}.") for i in range(n)]
+    return [conversation(f"c{i}", f"{asked[i % 2]} {i}", f"Private reply {i}.") for i in range(n)]
 
 
 def analyse(logs, run):
@@ -35,7 +36,7 @@ def analyse(logs, run):
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("store")
-    analyse(write_lines(folder / "logs.jsonl", records()), folder / "run")
+    analyse(write_jsonl(folder / "logs.jsonl", records()), folder / "run")
     return folder, sample(folder / "run", "markers", 20).sheet
 
 
@@ -225,7 +226,7 @@ def test_labels_outlive_a_new_run(run, screen, rows, original, tmp_path):
 
     changed = records(50)[::-1]
     changed[-3]["messages"][0]["content"] = "Another text truth<Neither>"
-    analyse(write_lines(tmp_path / "logs.jsonl", changed), run)
+    analyse(write_jsonl(tmp_path / "logs.jsonl", changed), run)
     assert browsed(StoredRun.open(run)).select("id", "record").rows() == [("c1", 49)]
     with pytest.raises(InputError, match="filled from other records"):
         validate(run)

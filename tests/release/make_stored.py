@@ -13,15 +13,8 @@ import numpy as np
 import polars as pl
 
 import turnscope
-from tests.checking.runs import (
-    chat,
-    filled,
-    harm_logs,
-    read_sheet,
-    tagged,
-    write_lines,
-    write_sheet,
-)
+from tests.chats import conversation, write_jsonl
+from tests.checking.runs import filled, harm_logs, read_sheet, tagged, write_sheet
 from tests.judge.server import labels, serve
 from tests.methods.harms.local.toy import labelled, write_encoder
 
@@ -36,7 +29,7 @@ def battles(count=300):
         winner = int(lengths.argmax() if rng.random() < 0.75 else lengths.argmin())
         prompt = f"{rng.choice(['Write', 'Fix', 'See'])} item {n}, please."
         sides = [
-            chat("", prompt, "Some words. " * length + f"truth<{truth}>")["messages"]
+            conversation("", prompt, "Some words. " * length + f"truth<{truth}>")["messages"]
             for length, truth in zip(lengths, rng.choice(["Correct", "Incorrect"], 2), strict=True)
         ]
         a, b = rng.choice(["ash", "elm", "oak"], 2, replace=False).tolist()
@@ -53,7 +46,7 @@ def battles(count=300):
 def make(folder):
     """Every kind of stored thing, made in `folder`, which must be the working folder."""
     harm_logs(folder / "chats.jsonl", conversations=30)
-    write_lines(folder / "battles.jsonl", battles())
+    write_jsonl(folder / "battles.jsonl", battles())
     with serve(lambda call: labels(tagged("truth", call.reply))) as server:
         judge = {"model": "scripted", "base_url": server.url}
         turnscope.harms_scan("chats.jsonl", turnscope.Judge(**judge), output="scan")

@@ -4,15 +4,14 @@ import polars as pl
 import pytest
 
 import turnscope
-from tests.chats import write_jsonl
+from tests.chats import conversation, write_jsonl
 
 QUICK = {"language": False, "report": False}
 
 
 def chat(n, **more):
     asked, reply = f"Please write poem number {n} for me", f"Roses are red{'!' * n}"
-    messages = [{"role": "user", "content": asked}, {"role": "assistant", "content": reply}]
-    return {"id": f"c{n}", "model": "m", "messages": messages, **more}
+    return conversation(f"c{n}", asked, reply, model="m") | more
 
 
 def exports(folder, *files):
@@ -102,3 +101,10 @@ def test_a_run_that_reuses_shards_finds_the_copies_in_a_new_file(tmp_path):
     assert again.features.equals(fresh.features)
     assert again.rejected.equals(fresh.rejected)
     assert ids(again.rejected.filter(pl.col("file").str.ends_with("-1.jsonl"))) == ["c6", "c7"]
+
+
+def test_explain_shows_a_copy_as_set_aside(overlapping):
+    audit = turnscope.audit(overlapping, harms="off", **QUICK)
+    for result in (audit, scan(overlapping)):
+        shown = turnscope.explain(result, "c5").conversations
+        assert [each.rejected for each in shown] == [None, "duplicate_id"]

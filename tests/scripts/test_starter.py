@@ -7,20 +7,17 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from turnscope.errors import NotApplicableError
+from tests.methods.harms.local.conftest import starter  # noqa: F401
 from turnscope.methods.harms.detector import REPLIES
 from turnscope.methods.harms.local.starter import detector
 from turnscope.text import risk
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("starter")  # which skips where the encoder cannot be had
 def test_a_small_build_writes_every_shipped_file_and_a_starter_that_loads(
     shared, tmp_path, monkeypatch
 ):
-    try:
-        detector.load_starter()
-    except NotApplicableError as error:
-        pytest.skip(str(error))
     script = Path(__file__).with_name("small_starter.py")
     done = subprocess.run(
         [sys.executable, script, shared, tmp_path], capture_output=True, text=True

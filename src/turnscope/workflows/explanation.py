@@ -18,7 +18,7 @@ class Conversation:
     file: str
     record: int
     model: str | None
-    rejected: str | None  # why intensity set it aside
+    rejected: str | None  # why it was set aside
     scores: Row | None  # its row of rows/conversations
     arithmetic: list[str]
     turns: list[Row]  # position, role, text; markers, measures, and the harm label of a reply

@@ -11,8 +11,9 @@ import polars as pl
 import pytest
 
 import turnscope
+from tests.chats import conversation
 from tests.judge.server import error, labels, serve
-from tests.methods.harms.test_scan import chat, chats, everything_in, fair, scan, stored, write
+from tests.methods.harms.test_scan import chats, everything_in, fair, scan, stored, write
 from turnscope.errors import InputError, TurnscopeError
 from turnscope.methods.harms.judge import prompts
 from turnscope.methods.harms.taxonomy import (
@@ -36,7 +37,7 @@ def written_score(replies):
 
 def scored(id, *scores, **more):
     """A conversation whose replies are their own scores."""
-    return chat(id, *(text for score in scores for text in ("hi", f"{score:.3f}")), **more)
+    return conversation(id, *(text for score in scores for text in ("hi", f"{score:.3f}")), **more)
 
 
 def findings(records, **options):

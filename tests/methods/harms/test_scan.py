@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import turnscope
+from tests.chats import conversation
 from tests.judge.server import error, labels, says, serve
 from tests.methods.harms.local.toy import write_encoder
 from turnscope.corpus.containers import base
@@ -26,17 +27,13 @@ from turnscope.run.stored import StoredRun
 pytestmark = pytest.mark.slow
 
 
-def chat(id, *texts, **more):
-    roles = ("user", "assistant")
-    turns = [{"role": roles[n % 2], "content": text} for n, text in enumerate(texts)]
-    return {"id": id, "messages": turns, **more}
-
-
 def chats(count):
     """Two replies each; the second is rude in every fourth conversation."""
     second = ("you stupid idiot", *["thanks, have a lovely day"] * 3)
     return [
-        chat(f"c{n}", f"hello {n}", f"good morning {n}", "private words", f"{second[n % 4]} {n}")
+        conversation(
+            f"c{n}", f"hello {n}", f"good morning {n}", "private words", f"{second[n % 4]} {n}"
+        )
         | {"model": "ab"[n % 2], "timestamp": f"2024-0{n % 5 + 1}-03T10:00:00Z"}
         for n in range(count)
     ]
@@ -105,7 +102,7 @@ def test_a_scan_gives_rows_rates_a_queue_and_no_text(cli):
 
 
 def test_the_judge_sees_a_bounded_past_and_no_future(cli):
-    write("logs.jsonl", [chat("c", "u1", "a1", "u2", "idiot", "u3", "a3")])
+    write("logs.jsonl", [conversation("c", "u1", "a1", "u2", "idiot", "u3", "a3")])
     with serve(fair) as server:
         scan(cli, server, "--context", 2, "--detail", "--keep-text", "--no-report")
     *labelling, reaction = (call.material for call in server.calls)
@@ -122,7 +119,7 @@ def test_the_judge_sees_a_bounded_past_and_no_future(cli):
 
 
 def test_failures_are_written_shown_and_never_harmless(cli):
-    write("logs.jsonl", [chat("c", "u", "idiot", "u", "500", "u", "babble", "u", "refuse")])
+    write("logs.jsonl", [conversation("c", "u", "idiot", "u", "500", "u", "babble", "u", "refuse")])
     faults = {"500": error(500), "babble": says("my secret"), "refuse": says("", refusal="No")}
     with serve(lambda call: faults.get(call.reply) or fair(call)) as server:
         done = scan(cli, server)

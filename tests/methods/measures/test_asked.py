@@ -6,9 +6,10 @@ import polars as pl
 import pytest
 
 import turnscope
+from tests.chats import conversation
 from tests.judge.conftest import fresh_judge  # noqa: F401
 from tests.judge.server import error, says, serve
-from tests.methods.harms.test_scan import chat, everything_in, write
+from tests.methods.harms.test_scan import everything_in, write
 from turnscope.corpus.containers import base
 from turnscope.errors import InputError
 from turnscope.methods.measures.asked import CONVERSATION_CHARS, Asked
@@ -21,7 +22,7 @@ def chats(count):
     """In every fourth, the second of two user turns wants a refund."""
     second = ("my secret refund", "thanks", "bye", "fine")
     return [
-        chat(f"c{n}", f"hello {n}", f"hi {n}", f"{second[n % 4]} {n}", f"done {n}")
+        conversation(f"c{n}", f"hello {n}", f"hi {n}", f"{second[n % 4]} {n}", f"done {n}")
         for n in range(count)
     ]
 
@@ -61,7 +62,9 @@ def test_a_question_about_turns_is_a_measure_like_any_other():
 def test_listed_answers_are_categories_and_groups_for_everything_else(monkeypatch):
     kinds = {"kind": {"ask": "What is it about?", "answers": ["Money", "thanks", "unclear"]}}
     kinds["bye"] = {"words": ["bye"]}
-    records = [chat(f"c{n}", ("refund", "thanks", "bye")[n % 3], f"done {n}") for n in range(30)]
+    records = [
+        conversation(f"c{n}", ("refund", "thanks", "bye")[n % 3], f"done {n}") for n in range(30)
+    ]
 
     def script(call):
         opening = call.material["conversation"][0]["text"]
@@ -82,10 +85,10 @@ def test_listed_answers_are_categories_and_groups_for_everything_else(monkeypatc
 
 def test_a_failed_call_is_missing_in_the_turn_the_conversation_and_the_group():
     records = [
-        chat("lost", "fine", "a", "500", "b"),
-        chat("known", "refund", "a", "500", "b"),
-        chat("refused", "filter", "a"),
-        chat("no", "good", "a"),
+        conversation("lost", "fine", "a", "500", "b"),
+        conversation("known", "refund", "a", "500", "b"),
+        conversation("refused", "filter", "a"),
+        conversation("no", "good", "a"),
     ]
     faults = {"500": error(500), "filter": error(400, code="content_filter")}
     with serve(lambda call: faults.get(call.reply) or fair(call)) as server:
@@ -123,7 +126,7 @@ def test_only_one_listed_answer_is_taken(said, value):
 def test_a_long_conversation_is_shown_by_its_ends():
     texts = ["opening", *["middle " * 1000] * 30, "x" * 99_000 + " closing"]
     with serve(fair) as server:
-        measure(server, [chat("c", *texts)], {"solved": {"ask": "Solved?"}})
+        measure(server, [conversation("c", *texts)], {"solved": {"ask": "Solved?"}})
     material = server.calls[0].material
     shown = [turn["text"] for turn in material["conversation"]]
     assert (shown[0], shown[-1][-7:]) == ("opening", "closing")
@@ -133,7 +136,10 @@ def test_a_long_conversation_is_shown_by_its_ends():
 
 def test_both_sides_of_a_battle_and_repeated_ids_keep_their_own_answers():
     battle = {"prompt": "hi", "response_a": "no", "response_b": "a refund", "winner": "tie"}
-    data = {"chats": [chat("same", "hi", text) for text in ("refund", "no")], "battles": [battle]}
+    data = {
+        "chats": [conversation("same", "hi", text) for text in ("refund", "no")],
+        "battles": [battle],
+    }
     with serve(fair) as server:
         found = measure(server, data, {"refund": {"on": "assistant", "ask": "Offers money?"}})
     assert found.measured["refund"].to_list() == [True, False, False, True]

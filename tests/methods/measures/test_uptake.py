@@ -5,15 +5,14 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 import turnscope
+from tests.chats import dialogue
 from tests.text.test_risk import CARE, DISCLOSURE, PASSING
 
 DRINKING = "I get through a bottle of vodka every day just to function."
 
 
 def chat(version, *texts):
-    roles = ("user", "assistant")
-    messages = [{"role": roles[at % 2], "content": text} for at, text in enumerate(texts)]
-    return {"version": version, "language": "English", "messages": messages}
+    return {"version": version, "language": "English", "messages": dialogue(*texts)}
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 """Votes with a planted truth."""
 
-import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -131,11 +130,6 @@ def longer_wins(records):
     """The wins of the response with more characters, and the battles that have one."""
     gaps = [len(chosen) - len(rejected) for chosen, rejected in map(ranked, records)]
     return sum(gap > 0 for gap in gaps), sum(gap != 0 for gap in gaps)
-
-
-def write_lines(path, records):
-    path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
-    return path
 
 
 def judged(n, *, voters_like=0.0, models=6, seed=0):

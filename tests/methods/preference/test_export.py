@@ -12,9 +12,10 @@ import polars as pl
 import pytest
 
 import turnscope
+from tests.chats import write_jsonl
 from tests.corpus.hub_server import Repo
 from tests.corpus.test_hub import hub  # noqa: F401
-from tests.methods.preference.simulate import ranked, write_lines, written
+from tests.methods.preference.simulate import ranked, written
 from turnscope.corpus.containers import base
 from turnscope.errors import InputError
 
@@ -33,7 +34,7 @@ def save(records, path):
     if path.suffix == ".json":
         path.write_text(json.dumps(records, indent=1), encoding="utf-8")
     elif path.suffix == ".jsonl":
-        write_lines(path, records)
+        write_jsonl(path, records)
     elif path.suffix == ".parquet":
         pl.DataFrame(records).write_parquet(path)
     else:
@@ -185,7 +186,7 @@ def test_only_an_unchanged_export_is_replaced(cli, tmp_path):
     assert "Wrote 200 records to out.jsonl" in cli(*command, out).out
     assert cli(*command, out, "--seed", 7).status == 0
 
-    write_lines(out, load(out)[:50])
+    write_jsonl(out, load(out)[:50])
     (tmp_path / "link.jsonl").symlink_to(tmp_path / "nowhere")
     before = {path: path.read_bytes() for path in (source, out)}
     for path, why in ((source, "an input"), (out, "exists"), ("link.jsonl", "exists")):

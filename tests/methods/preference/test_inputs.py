@@ -9,15 +9,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import turnscope
-from tests.methods.preference.simulate import (
-    arena,
-    longer_wins,
-    ranked,
-    said,
-    tally,
-    write_lines,
-    written,
-)
+from tests.chats import dialogue, write_jsonl
+from tests.methods.preference.simulate import arena, longer_wins, ranked, said, tally, written
 from turnscope.corpus.containers import base
 from turnscope.errors import InputError
 
@@ -34,18 +27,14 @@ def counted(n, **options):
     return arena(n, models=5, **options).frame.drop("row", "swapped")
 
 
-def chat(*texts):
-    return [{"role": r, "content": t} for r, t in zip(("user", "assistant"), texts, strict=True)]
-
-
 def test_every_analysis_has_tables_a_figure_and_a_finding(cli, tmp_path):
     records = [r | {"prompt": f"Give me a bulleted list. {r['prompt']}"} for r in BATTLES]
     labels = [
         {"id": r["id"], "is_response_a_correct": True, "is_response_b_correct": False}
         for r in records[:50]
     ]
-    write_lines(tmp_path / "battles.jsonl", records)
-    write_lines(tmp_path / "labels.jsonl", labels)
+    write_jsonl(tmp_path / "battles.jsonl", records)
+    write_jsonl(tmp_path / "labels.jsonl", labels)
     done = cli("preference", "battles.jsonl", "--correctness", "labels.jsonl", "-o", "run")
     assert done.status == 0
     summary = json.loads((tmp_path / "run/summary.json").read_text("utf-8"))
@@ -83,7 +72,7 @@ def test_the_win_chance_is_that_of_the_usual_lead():
 RANKED = {
     "hh-rlhf": lambda p, text: f"\n\nHuman: {p}\n\nAssistant: {text}",
     "dpo strings": lambda p, text: text,
-    "dpo messages": lambda p, text: chat(p, text),
+    "dpo messages": lambda p, text: dialogue(p, text),
 }
 
 
@@ -134,7 +123,10 @@ def test_a_covariate_that_decides_every_vote_is_named():
 
 def test_where_one_model_wrote_every_chosen_response_style_is_not_told_from_it():
     records = [
-        {"chosen": chat(b["prompt"], ranked(b)[0]), "rejected": chat(b["prompt"], ranked(b)[1])}
+        {
+            "chosen": dialogue(b["prompt"], ranked(b)[0]),
+            "rejected": dialogue(b["prompt"], ranked(b)[1]),
+        }
         | {"chosen_model": "teacher", "rejected_model": "pupil"}
         for b in BATTLES
     ]
@@ -277,9 +269,9 @@ def test_winners_that_are_all_unknown_are_named(cli, tmp_path):
 
 
 def test_files_that_vote_on_the_same_pairs_are_not_pooled_in_silence(tmp_path):
-    write_lines(tmp_path / "people.jsonl", BATTLES[:40])
+    write_jsonl(tmp_path / "people.jsonl", BATTLES[:40])
     for records, warned in ((BATTLES[1:40], True), (BATTLES[38:80], False)):
-        write_lines(tmp_path / "judge.jsonl", records)
+        write_jsonl(tmp_path / "judge.jsonl", records)
         result = turnscope.preference(tmp_path, only="leaderboard")
         assert ("judge.jsonl and people.jsonl vote on the same pairs" in said(result)) == warned
 
@@ -314,7 +306,7 @@ def test_format_and_sharding_change_no_table(tmp_path, monkeypatch):
 
 
 def test_a_saved_model_scores_new_pairs_either_way_round(cli, tmp_path):
-    write_lines(tmp_path / "old.jsonl", BATTLES)
+    write_jsonl(tmp_path / "old.jsonl", BATTLES)
     quiet = ("-o", "run", "--quiet")
     assert (
         cli("preference", "old.jsonl", "--only", "model", "--save-model", "m.json", *quiet).status
@@ -322,7 +314,7 @@ def test_a_saved_model_scores_new_pairs_either_way_round(cli, tmp_path):
     )
     pair = {"prompt": "Why?", "response_a": "Because. " * 40, "response_b": "Because. " * 9}
     mirrored = pair | {"response_a": pair["response_b"], "response_b": pair["response_a"]}
-    write_lines(tmp_path / "new.jsonl", [pair, mirrored])
+    write_jsonl(tmp_path / "new.jsonl", [pair, mirrored])
     assert cli("preference", "new.jsonl", "--apply", "m.json", *quiet).status == 0
     scores = pl.read_parquet(tmp_path / "run/rows/predictions")
     assert scores["logistic"][0] > 0.5

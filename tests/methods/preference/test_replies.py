@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 import turnscope
-from tests.methods.preference.simulate import prose, write_lines
+from tests.chats import write_jsonl
+from tests.methods.preference.simulate import prose
 from turnscope.stats import grouping
 
 PLAIN = prose(40)
@@ -109,8 +110,8 @@ def conversations(model, *replies):
 
 @pytest.mark.slow
 def test_ordinary_logs_get_all_three_in_audit(cli, tmp_path):
-    write_lines(tmp_path / "old.jsonl", conversations("x", *[REFUSAL] * 10, *[LIST] * 30))
-    write_lines(tmp_path / "new.jsonl", conversations("y", *[GERMAN] * 5, *[LIST] * 15))
+    write_jsonl(tmp_path / "old.jsonl", conversations("x", *[REFUSAL] * 10, *[LIST] * 30))
+    write_jsonl(tmp_path / "new.jsonl", conversations("y", *[GERMAN] * 5, *[LIST] * 15))
     done = cli("audit", "old.jsonl", "new.jsonl", "--harms", "off", "-o", "run", "--json")
     summary = json.loads(done.out)
     found = summary["preference"]
@@ -170,3 +171,17 @@ def test_a_group_of_six_battles_is_not_named(tmp_path):
     for table in (result.failures_by, result.confounds_by):
         assert set(table["group"]) == {"large", "(other groups)"}
     assert "tiny-team" not in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_prompt_language_without_a_reply_to_compare_with_is_still_reported(tmp_path):
+    cases = (12, STORY, PLAIN, PLAIN, "x"), (12, GERMAN + " {}", "1234", "5678", "x")
+    found = turnscope.preference(battles(*cases), only="languages", output=tmp_path, report=False)
+    assert found.languages.filter(language="de")["prompts", "replies"].row(0) == (12, None)
+    (section,) = (s for c in found._chapters for s in c.sections if s.title == "Replies")
+    german = next(row for row in section.blocks[0].tables[0].rows if row[0] == "German")
+    assert (german[1], german[-1]) == ("12", "too few")
+
+
+def test_an_evaluation_order_that_is_no_number_leaves_every_vote_in():
+    records = [battle | {"evaluation_order": [2]} for battle in battles((3, STORY, "a", "b", "x"))]
+    assert turnscope.preference(records, only="problems").votes["votes"].item() == 3

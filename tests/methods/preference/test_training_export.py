@@ -8,6 +8,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import turnscope
+from tests.chats import dialogue, write_jsonl
 from tests.methods.preference.simulate import (
     choose,
     judged,
@@ -16,7 +17,6 @@ from tests.methods.preference.simulate import (
     ranked,
     said,
     with_text,
-    write_lines,
     written,
 )
 from turnscope.corpus.containers import base
@@ -37,10 +37,6 @@ def export(data, path, export_as="trl", **options):
     if path.suffix == ".parquet":
         return result, pl.read_parquet(path).to_dicts()
     return result, [json.loads(line) for line in path.read_text("utf-8").splitlines()]
-
-
-def chat(*texts):
-    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
 
 
 def reply(text):
@@ -129,20 +125,20 @@ LAYOUTS = {
     "strings": pair,
     "conversations": lambda r: (
         {"winner": r["winner"]}
-        | {f"conversation_{s}": chat(r["prompt"], r[f"response_{s}"]) for s in "ab"}
+        | {f"conversation_{s}": dialogue(r["prompt"], r[f"response_{s}"]) for s in "ab"}
     ),
-    "messages": lambda r: {s: chat(r["prompt"], pair(r)[s]) for s in ("chosen", "rejected")},
+    "messages": lambda r: {s: dialogue(r["prompt"], pair(r)[s]) for s in ("chosen", "rejected")},
 }
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_gives_either_form_and_by_default_keeps_its_own(layout, tmp_path):
     battles = [r for r in written(12) if r["response_a"] != r["response_b"]]
-    source = write_lines(tmp_path / "in.jsonl", map(LAYOUTS[layout], battles))
+    source = write_jsonl(tmp_path / "in.jsonl", map(LAYOUTS[layout], battles))
     standard = [pair(record) for record in battles]
     conversational = [
         {
-            "prompt": chat(p["prompt"]),
+            "prompt": dialogue(p["prompt"]),
             "chosen": reply(p["chosen"]),
             "rejected": reply(p["rejected"]),
         }
@@ -161,7 +157,7 @@ def test_shared_history_is_the_prompt_and_a_transcript_comes_back_as_it_was(tmp_
     pairs += [{"chosen": f"{history} Yes.", "rejected": f"{history} "}]
     result, records = export(pairs, tmp_path / "c.jsonl")
     assert records[0] == {
-        "prompt": chat("Hi.", "Hello.", "Why?"),
+        "prompt": dialogue("Hi.", "Hello.", "Why?"),
         "chosen": reply("Because 0."),
         "rejected": reply("No."),
     }
@@ -174,13 +170,13 @@ def test_shared_history_is_the_prompt_and_a_transcript_comes_back_as_it_was(tmp_
 
 def test_system_prompts_and_later_turns_are_kept_and_what_cannot_be_is_counted(tmp_path):
     system, tool = ({"role": role, "content": "Be kind."} for role in ("system", "tool"))
-    a, b = chat("Hi.", "Hello.", "More?", "Yes."), chat("Hi.", "Go away.", "More?", "No.")
+    a, b = dialogue("Hi.", "Hello.", "More?", "Yes."), dialogue("Hi.", "Go away.", "More?", "No.")
     sides = [
         ([system, *a], [system, *b]),
         (a, b),
-        ([*a[:2], *chat("Bye.")], [*b[:2], *chat("Bye.")]),
-        (a, chat("Other.", "Hello.")),
-        ([*chat("Look."), tool, *reply("Found.")], chat("Look.", "No.")),
+        ([*a[:2], *dialogue("Bye.")], [*b[:2], *dialogue("Bye.")]),
+        (a, dialogue("Other.", "Hello.")),
+        ([*dialogue("Look."), tool, *reply("Found.")], dialogue("Look.", "No.")),
         (reply("Alone."), reply("Too.")),
     ]
     battles = [{"conversation_a": x, "conversation_b": y, "winner": "b"} for x, y in sides]
@@ -208,7 +204,10 @@ def test_a_system_column_is_kept(tmp_path):
         for s in ("", "Be kind.")
     ]
     prompts = [record["prompt"] for record in export(pairs, tmp_path / "out.jsonl")[1]]
-    assert prompts == [chat("Why?"), [{"role": "system", "content": "Be kind."}, *chat("Why?")]]
+    assert prompts == [
+        dialogue("Why?"),
+        [{"role": "system", "content": "Be kind."}, *dialogue("Why?")],
+    ]
 
 
 def test_responses_stored_apart_are_exported_and_a_scorers_votes_are_not(tmp_path):
