@@ -47,7 +47,8 @@ class _Showing(Options):
 
 
 @cache
-def build() -> Any:
+def build(only: str = "") -> Any:
+    """With just the command or family `only`, if there is one: all take a tenth of a second."""
     app = typer.Typer(
         help="Audit human–AI chat logs: one command, one offline report.",
         no_args_is_help=True,
@@ -56,16 +57,18 @@ def build() -> Any:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
-    families = {"": app}
-    for name, summary in _FAMILIES.items():
-        families[name] = typer.Typer(help=summary, no_args_is_help=True)
-        app.add_typer(families[name], name=name)
     commands = registry.commands()
+    order = list(dict.fromkeys([*_FIRST, *(command.name.split()[0] for command in commands)]))
+    order = [only] if only in order else order
+    families = {"": app}
+    for name in _FAMILIES.keys() & order:
+        families[name] = typer.Typer(help=_FAMILIES[name], no_args_is_help=True)
+        app.add_typer(families[name], name=name)
     for command in commands:
         family, _, name = command.name.rpartition(" ")
-        families[family].command(name, help=command.summary)(_callback(command))
+        if (family or name) in order:
+            families[family].command(name, help=command.summary)(_callback(command))
     root: Any = typer.main.get_command(app)
-    order = (*_FIRST, *(command.name.split()[0] for command in commands))
     root.commands = {name: root.commands[name] for name in order}
     return root
 
@@ -95,7 +98,7 @@ def _callback(command: Command) -> Any:
         *(judge_flags(command.judge) if command.judge else ()),
         *declared_in(_Printing if command.name in PRINTERS else _Showing),
     ]
-    first = {"config": {"is_eager": True, "callback": load_config}}
+    first = {"config": {"is_eager": True, "callback": _configure}}
     parameters = [
         *map(flags.argument_parameter, command.arguments),
         *(flags.option_parameter(each, **first.get(each.name, {})) for each in options),
@@ -103,6 +106,12 @@ def _callback(command: Command) -> Any:
     callback.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     callback.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return callback
+
+
+def _configure(context: typer.Context, path: str | None) -> str | None:
+    if path is not None:
+        load_config(context, path, build())
+    return path
 
 
 def _with_output_default(each: Option, command: Command) -> Option:

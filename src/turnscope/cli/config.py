@@ -10,12 +10,9 @@ from turnscope.errors import InputError
 from turnscope.toml_file import read_toml
 
 
-def load_config(context: typer.Context, path: str | None) -> str | None:
+def load_config(context: typer.Context, path: str, root: Any) -> None:
     """Top-level keys serve every command that has them; a table named as one serves it alone."""
-    if path is None:
-        return None
     config = read_toml(Path(path))
-    root: Any = context.find_root().command
     command = context.command_path.split()[1]
     tables = {k: config.pop(k) for k in root.commands if isinstance(config.get(k), dict)}
     known = {key for other in _commands(root) for key in _keys(other)}
@@ -27,7 +24,6 @@ def load_config(context: typer.Context, path: str | None) -> str | None:
         if parameter := own.get(spelt):
             defaults[parameter.name] = _as_typed(value, parameter.multiple or parameter.nargs == -1)
     context.default_map = defaults
-    return path
 
 
 def _commands(command: Any) -> Iterator[Any]:

@@ -21,7 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         from turnscope.cli.app import build  # here, so that Ctrl-C during the import is caught
 
-        build().main(arguments, "turnscope")
+        words = sys.argv[1:] if arguments is None else arguments
+        build(*words[:1]).main(arguments, "turnscope")
     except SystemExit as stop:
         return _interrupted() if stop.code == _INTERRUPTED else int(stop.code or 0)
     except KeyboardInterrupt:

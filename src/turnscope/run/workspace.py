@@ -5,7 +5,7 @@ import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +25,7 @@ from turnscope.run.finished import Tally
 from turnscope.run.measure import UNREADABLE
 from turnscope.run.options import Settings
 from turnscope.run.shelf import Shelf
+from turnscope.run.staged import Staged
 
 REASONS = (UNREADABLE, "empty", "no_user", "no_assistant", "too_short", DUPLICATE)
 T = TypeVar("T")
@@ -51,21 +52,16 @@ class Workspace:
     copies: Copies = field(default_factory=Copies)  # those that any method of the run sets aside
 
     def parts(self, name: str) -> Iterator[pl.DataFrame]:
-        """What `measure` staged, shard by shard in input order, all with the same columns."""
-        return (part.collect() for part in self._scans(name))
+        """What `measure` staged, in input order, all with the same columns."""
+        return self._staged.parts(name)
 
     def staged(self, name: str) -> pl.LazyFrame:
         """The same as one lazy frame."""
-        scans = self._scans(name)
-        return pl.concat(scans) if scans else pl.LazyFrame()
+        return self._staged.scan(name)
 
-    def _scans(self, name: str) -> list[pl.LazyFrame]:
-        paths = sorted(self.scratch.glob(f"????????.{name}.arrow"))
-        scans = [pl.scan_ipc(path, glob=False) for path in paths]
-        if not scans:
-            return []
-        empty = pl.concat((s.collect_schema().to_frame() for s in scans), how="diagonal_relaxed")
-        return [pl.concat([empty.lazy(), scan], how="diagonal_relaxed") for scan in scans]
+    @cached_property
+    def _staged(self) -> Staged:
+        return Staged(self.scratch, self.tallies)
 
     def discard_staged(self) -> None:
         """So that nothing of this run waits in its folder to be resumed."""

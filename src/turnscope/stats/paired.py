@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 from scipy.special import expit, stdtr, stdtrit
 
 from turnscope.stats.arrays import Bools, Floats, Ints
@@ -56,12 +55,16 @@ class Pairs:
     @cached_property
     def groups(self) -> Ints:
         """Players that a chain of comparisons links. Two groups share no scale."""
-        return csgraph.connected_components(self.beats, connection="weak")[1].astype(np.int64)
+        return self._components("weak")
 
     @cached_property
     def tiers(self) -> Ints:
         """Players with chains of wins both ways. The gap between two tiers has no finite fit."""
-        return csgraph.connected_components(self.beats, connection="strong")[1].astype(np.int64)
+        return self._components("strong")
+
+    def _components(self, connection: Literal["weak", "strong"]) -> Ints:
+        _, numbers = sparse.csgraph.connected_components(self.beats, connection=connection)
+        return numbers.astype(np.int64)
 
     def by_player(self, values: Floats) -> Floats:
         """Each player's sum as a, less its sum as b."""

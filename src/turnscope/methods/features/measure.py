@@ -40,7 +40,7 @@ def measure(
         table = table.hstack(battle_metadata(batch, phrases))
         frames[CHECK] = crosscheck.ours_and_theirs(batch, included, phrases)
     if all_columns:
-        frames[SOURCE] = passthrough.pack(batch.source_of(included.arg_true()))
+        frames[SOURCE] = passthrough.pack(batch.source_of(included.arg_true()), len(table))
     elif batch.is_battles:
         table = table.with_columns(c for c in source_cells(batch) if c.name not in table)
     tally = batch.records.select(

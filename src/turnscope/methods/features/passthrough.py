@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import orjson
 import polars as pl
@@ -12,11 +13,11 @@ from turnscope.run.workspace import Workspace
 _CARRIED = frozenset(["id", "model", "model_a", "model_b", "winner", "evaluation_order"])
 
 
-def pack(source: pl.DataFrame) -> pl.DataFrame:
+def pack(source: pl.DataFrame, rows: int) -> pl.DataFrame:
     """One shard's columns as one cell, since their types may differ from the next shard's."""
     buffer = io.BytesIO()
     source.write_ipc(buffer)
-    return pl.DataFrame({"source": [buffer.getvalue()]})
+    return pl.DataFrame({"source": [buffer.getvalue()], "rows": [rows]})
 
 
 def attach(parts: Iterable[pl.DataFrame], work: Workspace, staged: str) -> Iterator[pl.DataFrame]:
@@ -25,19 +26,22 @@ def attach(parts: Iterable[pl.DataFrame], work: Workspace, staged: str) -> Itera
     users = {path[0].lower() for path in paths}
     types: dict[str, pl.DataType] = {}
     for packed in work.parts(staged):
-        for column in pl.read_ipc(packed.item()):
+        for column in chain.from_iterable(map(pl.read_ipc, packed["source"])):
             if column.name.lower() not in users:
                 seen = column.dtype if column.count() else pl.Null()
                 types[column.name] = _common(types.get(column.name, pl.Null()), seen)
     for part, packed in zip(parts, work.parts(staged), strict=True):
-        source = pl.read_ipc(packed.item())
-        yield part.with_columns(
-            _as(source.get_column(name, default=None), dtype).alias(
-                f"source_{name}" if name in part.columns else name
+        start = 0
+        for cell, count in packed.iter_rows():
+            source, rows = pl.read_ipc(cell), part.slice(start, count)
+            start += count
+            yield rows.with_columns(
+                _as(source.get_column(name, default=None), dtype).alias(
+                    f"source_{name}" if name in part.columns else name
+                )
+                for name, dtype in types.items()
+                if not (name in _CARRIED and name in part.columns)
             )
-            for name, dtype in types.items()
-            if not (name in _CARRIED and name in part.columns)
-        )
 
 
 def _common(one: pl.DataType, other: pl.DataType) -> pl.DataType:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csgraph
+from scipy import sparse
 from scipy.special import stdtr
 
 from turnscope.errors import NotApplicableError
@@ -149,7 +149,7 @@ def _ratings(adjusted: effects.Adjusted, models: list[str], method: str) -> pl.D
     ranked = _main_tiers(pairs, played)
     if not ranked.all():
         centre, error = _regularised(pairs, ranked)
-        reaches = np.isfinite(csgraph.shortest_path(pairs.beats, unweighted=True))
+        reaches = np.isfinite(sparse.csgraph.shortest_path(pairs.beats, unweighted=True))
         above, below = reaches @ ranked, ranked @ reaches
         strength = np.where(ranked, strength, centre)
         low = np.where(ranked, low, np.where(above, centre - Z95 * error, -np.inf))
