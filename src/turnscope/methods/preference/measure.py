@@ -12,7 +12,7 @@ from turnscope.methods.features.metadata import is_later_evaluation
 from turnscope.methods.preference import columns, replies
 from turnscope.methods.preference.battles import IDENTITY
 from turnscope.methods.preference.contrasts import MEASURED
-from turnscope.methods.preference.pairs import Pairs, text_key
+from turnscope.methods.preference.pairs import Pairs, prompt_keys, text_key
 from turnscope.methods.preference.plan import Plan
 from turnscope.methods.preference.rates import group_column
 from turnscope.methods.preference.responses import with_responses
@@ -117,7 +117,8 @@ def _features(batch: Batch, has_text: pl.Series, plan: Plan) -> pl.DataFrame:
 def _cluster_keys(pairs: Pairs) -> pl.DataFrame:
     """Hashes of the first prompt and of the pair of responses, whichever side each is on."""
     asked = pairs.messages.filter(pl.col("role") == "user", ~pl.col("blank"))
-    prompts = asked.filter(pl.col("row").is_first_distinct()).select("row", prompt="key")
+    first = asked.filter(pl.col("row").is_first_distinct())
+    prompts = first.select("row", prompt=prompt_keys(first["text"]))
     answered = pairs.messages.filter(pl.col("role") == "assistant")
     keys = answered.group_by("row").agg(pair=(pl.col("key") // 2**20).sum())
     return keys.join(prompts, on="row", how="left").with_columns(
@@ -136,7 +137,7 @@ def _with_own_columns(frame: pl.DataFrame, batch: Batch) -> pl.DataFrame:
     ids = pl.when(batch.records["id_given"], not tallies).then(
         pl.col("corpus") + " " + pl.col("id")
     )
-    prompt = text_key(ids if prompts is None else pl.lit(prompts))
+    prompt = pl.lit(prompt_keys(frame.select(ids).to_series() if prompts is None else prompts))
     a, b = pl.col("model_a"), pl.col("model_b")
     pair = pl.struct(prompt=prompt, x=pl.min_horizontal(a, b), y=pl.max_horizontal(a, b)).hash()
     return frame.with_columns(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import blake2b
 
 import numpy as np
 import polars as pl
@@ -18,8 +19,20 @@ _IS_USER, _IS_REPLY = pl.col("role") == "user", pl.col("role") == "assistant"
 
 def text_key(text: pl.Expr) -> pl.Expr:
     """A hash that ignores line endings and the space around a text."""
-    plain = text.str.replace_all("\r\n", "\n", literal=True).str.strip_chars()
-    return pl.when(text.is_not_null()).then(plain.hash())
+    return pl.when(text.is_not_null()).then(_plain(text).hash())
+
+
+def prompt_keys(prompts: pl.Series) -> pl.Series:
+    """A slower `text_key` that no version of Polars changes, since the folds are dealt by it."""
+    plain = pl.select(_plain(pl.lit(prompts, pl.String))).to_series()
+    distinct = plain.drop_nulls().unique()
+    digests = (blake2b(text, digest_size=8).digest() for text in distinct.cast(pl.Binary).to_list())
+    keys = pl.Series(np.frombuffer(b"".join(digests), "<u8"))
+    return plain.replace_strict(distinct, keys, default=None, return_dtype=pl.UInt64)
+
+
+def _plain(text: pl.Expr) -> pl.Expr:
+    return text.str.replace_all("\r\n", "\n", literal=True).str.strip_chars()
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from turnscope.stats import grouping
 CALL, MAJORITY = pl.col("call"), pl.col("majority")
 COMPARED = ((CALL != 0) & (MAJORITY != 0)).fill_null(False)  # both sides decided the pair
 AGREES = pl.when(COMPARED).then(CALL == MAJORITY)
+_GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples fall evenly, whatever the step between them
 _METRICS = {
     "metric": pl.String,
     **dict.fromkeys(["value", "low", "high"], pl.Float64),
@@ -224,7 +225,7 @@ def _style_calls(voted: Voted, style: Evaluation | None) -> pl.DataFrame | None:
     margins = pl.DataFrame({"row": style.rows, "margin": style.held_out[style.best]})
     votes = voted.votes.select("row", "item", "turn").join(margins, on="row", maintain_order="left")
     # Where style cannot choose, the pair's number does, which is right half of the time.
-    toss = (pl.first("item").hash() % 2).cast(pl.Float64) * 2 - 1
+    toss = (pl.first("item") * _GOLDEN_RATIO % 1 - 0.5).sign()
     lean = (pl.col("margin") * pl.col("turn")).mean().round(9).sign()
     return votes.group_by("item").agg(style=pl.when(lean != 0).then(lean).otherwise(toss))
 
