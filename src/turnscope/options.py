@@ -7,6 +7,7 @@ subclass of `Options`. `--help` reads these classes, so their modules import not
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from inspect import get_annotations
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self
 
@@ -119,9 +120,7 @@ class Options:
 def declared_in(kind: type[Options]) -> Iterator[Option]:
     for each in fields(kind):
         if declared := each.metadata.get("option"):
-            home: Any = next(
-                base for base in kind.__mro__ if each.name in vars(base).get("__annotations__", ())
-            )
+            home: Any = next(base for base in kind.__mro__ if each.name in get_annotations(base))
             yield Option(each.name, each.type, declared.heading or home.heading, declared)
 
 

@@ -1,5 +1,5 @@
 import polars as pl
-import pycld2
+import pytest
 
 from turnscope.text.language import detect, languages
 from turnscope.text.language_codes import name, normalise
@@ -24,6 +24,7 @@ def test_labels_become_codes():
 
 
 def test_every_two_letter_answer_of_the_detector_has_a_name():
+    pycld2 = pytest.importorskip("pycld2")
     codes = dict(pycld2.LANGUAGES)
     answers = [codes[language] for language in pycld2.DETECTED_LANGUAGES]
     found = normalise(pl.Series([code for code in answers if len(code) == 2]))

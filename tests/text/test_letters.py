@@ -45,7 +45,7 @@ def test_words_are_english_foreign_or_strange():
 
 
 def test_plain_texts_need_no_detector(monkeypatch):
-    monkeypatch.delattr(language.pycld2, "detect")
+    monkeypatch.setattr(language.detectors, "asking", lambda: None)
     russian = "Расскажи, пожалуйста, какие книги были бы полезны для детей в первом классе школы."
     found = language.languages(pl.Series([ENGLISH, russian, "请推荐几本适合孩子读的书"]))
     assert found["language", "multilingual"].rows() == [("en", False), ("ru", False), ("zh", False)]

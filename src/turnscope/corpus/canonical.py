@@ -191,7 +191,7 @@ def _models(fields: Fields, flat: Flat | None) -> pl.Series:
         return models
     named = flat.messages.select("row", "role", model=flat.models).drop_nulls()
     replies = [n for n in named["role"].unique() if role_of(n, fields.aliases) == "assistant"]
-    firsts = named.filter(pl.col("role").is_in(replies)).unique("row", keep="first")
+    firsts = named.filter(pl.col("role").is_in(replies)).unique("row", keep="first").sort("row")
     return models.fill_null(models.clear(len(models)).scatter(firsts["row"], firsts["model"]))
 
 

@@ -13,6 +13,7 @@ from turnscope.run import store
 from turnscope.run.measure import UNREADABLE, sum_notes
 from turnscope.run.method import Analysis
 from turnscope.run.workspace import REASONS, Workspace
+from turnscope.text import detectors
 
 _MEANINGS = {
     "unreadable": "unreadable",
@@ -36,6 +37,7 @@ def account(work: Workspace) -> tuple[Analysis, Chapter]:
             *work.logs.doubts,
             *_warnings(work, coverage),
             *_salt_warnings(work),
+            *detectors.warnings(),
         ],
         sections=[Section("Data", "", [_block(work, coverage)])],
     )

@@ -11,6 +11,7 @@ from turnscope.report.wording import count
 from turnscope.run.folder import FORMAT_VERSION
 from turnscope.run.method import Analysis
 from turnscope.run.store import plain
+from turnscope.text import detectors
 from turnscope.version import __version__
 
 _FILES_SHOWN = 20
@@ -38,6 +39,7 @@ def make_manifest(
         "created": datetime.now(UTC).isoformat(),
         "command": command,
         "engine": engine,
+        "language_detector": detectors.installed(),
         "options": options,
         "inputs": inputs,
         "provenance": {a.name: a.provenance for a in analyses if a.provenance},

@@ -22,6 +22,7 @@ from turnscope.corpus.sources.remote import RemotePath
 from turnscope.errors import InputError
 from turnscope.run.shelf import Shelf
 from turnscope.run.store import plain
+from turnscope.text import detectors
 from turnscope.version import __version__
 
 
@@ -82,7 +83,8 @@ def _build() -> list[object]:
     package = Path(__file__).parents[1]
     files = (path for path in sorted(package.rglob("*.*")) if "__pycache__" not in path.parts)
     stamps = [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, files)]
-    return [__version__, pl.__version__, pa.__version__, zlib.crc32(str(stamps).encode())]
+    libraries = [pl.__version__, pa.__version__, detectors.installed()]
+    return [__version__, *libraries, zlib.crc32(str(stamps).encode())]
 
 
 def _stamp(item: Input) -> Sequence[object] | None:

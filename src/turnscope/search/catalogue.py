@@ -108,7 +108,7 @@ class Catalogue:
         counted = pl.repeat(False, len(self.conversations), eager=True)
         for table in self.tables.values():
             if table.name != REJECTED:
-                counted = counted.scatter(table.links[NUMBER].unique(), True)
+                counted = counted.scatter(table.links[NUMBER].unique().sort(), True)
         return counted
 
     @cached_property

@@ -70,8 +70,9 @@ def by_user(lines: pl.DataFrame) -> pl.DataFrame:
     assistant's own account, goes with the prompt before it.
     """
     is_a_user = pl.col("asks").any().over("file", "user")
-    user = pl.when(is_a_user).then("user").forward_fill().backward_fill().over("file")
-    rows = lines["#facts"].struct.unnest().with_row_index("place").with_columns(user=user)
+    rows = lines["#facts"].struct.unnest().with_row_index("place")
+    rows = rows.with_columns(user=pl.when(is_a_user).then("user"))
+    rows = rows.with_columns(pl.col("user").forward_fill().backward_fill().over("file"))
     rows = rows.with_columns(pl.min("place").over("file", "user"))
     rows = rows.with_columns(number=pl.col("place").rank("dense").over("file"))
     is_shared = pl.max("number").over("file") > 1
