@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -43,6 +43,11 @@ class Pool:
         # A pool of one large group would hide its name and save no room.
         named = large if len(large) == most + 1 else large[:most]
         return cls(tuple(g for _, g in named), len(records) - len(large), len(large) - len(named))
+
+    @classmethod
+    def of_corpora(cls, names: Iterable[str]) -> Pool:
+        """A corpus was named by the user, so it is shown however small."""
+        return cls(tuple(names), 0, 0)
 
     @property
     def pooled(self) -> int:

@@ -7,10 +7,11 @@ from typing import Any
 import polars as pl
 
 from turnscope.methods.intensity import contrast, describe, trends
-from turnscope.methods.intensity.describe import count_alike, group_label
+from turnscope.methods.intensity.describe import count_alike
 from turnscope.methods.intensity.index import Index
 from turnscope.methods.intensity.markers import Markers
 from turnscope.methods.intensity.resampling import SUBSETS, Resampling, resample
+from turnscope.run.groups import group_label, records_and_members
 from turnscope.stats import grouping
 from turnscope.stats.pooling import POOLED, SMALL_GROUP, Pool
 
@@ -75,11 +76,11 @@ class Comparer:
         largest = groups.sort("n", descending=True, maintain_order=True)["group"].to_list()
 
         if by:
-            records, members = _records_and_members(valid, columns)
+            records, members = records_and_members(valid, columns, RECORD)
             pool = Pool.of_sizes(records, LISTED)
-        else:  # A corpus was named by the user, so it is shown however small.
+        else:
             records = dict(groups.select("group", "n").rows())
-            members, pool = {name: {"corpus": name} for name in names}, Pool(tuple(largest), 0, 0)
+            members, pool = {name: {"corpus": name} for name in names}, Pool.of_corpora(largest)
         large = [name for name in largest if records[name] >= SMALL_GROUP]
         drawn = _rows(groups, [name for name in largest if name in pool.named][:DRAWN])
         drawn = drawn.sort("cbii", descending=True, maintain_order=True)
@@ -147,19 +148,6 @@ def _rows(table: pl.DataFrame, groups: Sequence[str]) -> pl.DataFrame:
     keys = ["group"] if "group" in table.columns else ["a", "b"]
     table = table.filter(pl.col(key).is_in(groups) for key in keys)
     return table.sort([pl.col(key).cast(pl.Enum(groups)) for key in keys], maintain_order=True)
-
-
-def _records_and_members(
-    valid: pl.LazyFrame, columns: Sequence[str]
-) -> tuple[dict[str, int], dict[str, dict[str, Any]]]:
-    rows = (
-        valid.group_by("group")
-        .agg(
-            pl.struct(RECORD).hash().n_unique().alias("records"), values=pl.struct(columns).first()
-        )
-        .collect(engine="streaming")
-    )
-    return dict(rows.select("group", "records").rows()), dict(rows.select("group", "values").rows())
 
 
 def _variants(tables: dict[str, pl.DataFrame], questions: pl.DataFrame) -> dict[str, pl.DataFrame]:

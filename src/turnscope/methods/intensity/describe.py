@@ -11,7 +11,6 @@ from turnscope.methods.intensity.index import COMPONENTS, COUNTS, SCORES, Index
 from turnscope.methods.intensity.markers import Markers
 from turnscope.methods.intensity.measure import HITS
 from turnscope.methods.intensity.resampling import SUBSETS
-from turnscope.run.options import NO_VALUE
 from turnscope.stats.effect_sizes import midranks, pearson
 from turnscope.text.language_codes import UNKNOWN
 
@@ -19,11 +18,6 @@ ALL = "(all)"
 HIGH = 0.5  # the paper's descriptive cut-off
 THRESHOLDS = (5, 10, 20)
 _N = pl.col("n").sum()
-
-
-def group_label(columns: Sequence[str]) -> pl.Expr:
-    values = (pl.col(name).cast(pl.String).fill_null(NO_VALUE) for name in columns)
-    return pl.concat_str(values, separator=" / ")
 
 
 def count_alike(valid: pl.LazyFrame, index: Index) -> pl.DataFrame:

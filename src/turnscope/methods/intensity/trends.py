@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from turnscope.methods.intensity.describe import group_label
 from turnscope.methods.intensity.resampling import Resampled
+from turnscope.run.groups import group_label
+from turnscope.stats.changes import PERIODS
 
 _DAYS = {"day": 1, "week": 7, "month": 365.25 / 12}
 
@@ -15,14 +16,13 @@ def trends(
     valid: pl.LazyFrame, groups: pl.DataFrame, period: str, others: Sequence[str]
 ) -> pl.DataFrame:
     """One row per series and period. Periods start on the given date, weeks on a Monday."""
-    unit = {"day": "1d", "week": "1w", "month": "1mo"}[period]
     starts = (
         valid.drop_nulls("time")
         .group_by("group")
         .agg(
             series=group_label(others).first(),
             period=pl.first(period),
-            start=pl.col("time").min().dt.truncate(unit).dt.date(),
+            start=pl.col("time").min().dt.truncate(PERIODS[period]).dt.date(),
         )
     )
     means = groups.select("group", "n", "cbii", low="cbii_low", high="cbii_high")

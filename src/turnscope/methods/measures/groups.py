@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from turnscope.methods.measures.quantities import Quantity, Tables, Unit, weight_from
-from turnscope.run.options import NO_VALUE
+from turnscope.run.groups import group_label, records_and_members
 from turnscope.stats import grouping
 from turnscope.stats.pooling import POOLED, SMALL_GROUP, Pool
 
@@ -30,22 +30,10 @@ class Division:
     def of(
         cls, conversations: pl.LazyFrame, names: Sequence[str], columns: Sequence[str]
     ) -> "Division":
-        values = (pl.col(name).cast(pl.String).fill_null(NO_VALUE) for name in columns)
-        label = pl.concat_str(values, separator=" / ").alias(GROUP)
-        groups = (
-            conversations.group_by(label)
-            .agg(
-                records=pl.struct(grouping.RECORD).hash().n_unique(),
-                values=pl.struct(columns).first(),
-            )
-            .collect(engine="streaming")
-            .sort(GROUP)
-        )
-        records = dict(groups.select(GROUP, "records").rows())
-        # A corpus was named by the user, so it is shown however small.
+        records, members = records_and_members(conversations, columns)
         is_corpora = list(names) == ["corpus"]
-        pool = Pool(tuple(records), 0, 0) if is_corpora else Pool.of_sizes(records, MOST_GROUPS)
-        return cls(names, label, dict(groups.select(GROUP, "values").rows()), records, pool)
+        pool = Pool.of_corpora(records) if is_corpora else Pool.of_sizes(records, MOST_GROUPS)
+        return cls(names, group_label(columns).alias(GROUP), members, records, pool)
 
     @property
     def by(self) -> str:
