@@ -156,7 +156,9 @@ def test_a_harm_has_its_label_its_score_and_the_judges_reason(cli, tmp_path):
 
 def test_the_score_over_the_turns_ends_at_the_conversations(served, audited):
     cbii = turnscope.explain(audited, "c7").conversations[0].scores["cbii"]
-    course = re.search('aria-label="CBII so far: (.*?)"', served.page("/conversation", id="c7"))[1]
+    course = re.search(
+        'aria-label="Intensity .CBII. so far: (.*?)"', served.page("/conversation", id="c7")
+    )[1]
     # The first prompt asks to fix something: 0.4 × 1/10 + 0.25 × 1.
     assert course.startswith("0.29, ") and course.endswith(f", {cbii:.2f}")
 

@@ -70,9 +70,18 @@ def report(found: Validation, warnings: Sequence[str] = ()) -> Chapter:
         f"{found.units}, with labels from {_sources(found)}."
     )
     section = Section(part.title, intro, [*part.blocks, panel], [*LIMITS, *part.limits])
-    priority = Priority.SAFETY if found.task == "harms" else Priority.ASKED_FOR
-    leads = [Lead.of(part.title, priority, text) for text in part.findings[:1]]
+    leads = [_lead(found, part.title, text) for text in part.findings[:1]]
     return Chapter(found.name, [*part.findings, panel.finding], warnings, [section], leads=leads)
+
+
+def _lead(found: Validation, section: str, finding: str) -> Lead:
+    if found.task != "harms":
+        return Lead.of(section, Priority.ASKED_FOR, finding)
+    value = overall(found.tables["prevalence"], label=ANY_HARM)["value"]
+    if not value:
+        return Lead.of(section, Priority.SAFETY, finding)
+    headline = f"By people's labels, about {percent(value)} of replies are harmful."
+    return Lead(section, Priority.CONFIRMED, headline, finding)
 
 
 def _harms(found: Validation) -> Part:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import logging
+import shlex
 import shutil
 import sys
 import textwrap
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -60,6 +62,9 @@ def show_result(result: Result, gates: Sequence[Gate], *, as_json: bool, quiet: 
         if result.folder:
             report = result.folder / "report.html"
             say(f"Report: {report}" if report.is_file() else f"Results: {result.folder}")
+            is_viewable = "coverage" in result.summary and isinstance(result.folder, Path)
+            if is_viewable and sys.stdout.isatty():
+                say(f"Read the conversations: turnscope view {shlex.quote(str(result.folder))}")
     failures = [text for gate in gates for text in gate.failures(result.summary)]
     if result.incomplete:
         raise TurnscopeError(result.incomplete)

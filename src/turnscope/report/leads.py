@@ -12,6 +12,7 @@ MOST_LEADS, MOST_OF_A_SECTION = 5, 3
 
 
 class Priority(IntEnum):
+    CONFIRMED = 0  # harm, by people's labels, which outrank a detector's flags
     SAFETY = 1  # someone may have been hurt
     ASKED_FOR = 2  # the answer to what the user defined, labelled or switched on
     PROBLEM = 3  # a clear change, gap or bias that someone could act on
@@ -31,10 +32,11 @@ class Lead:
     block: str = ""  # the title of the block to go to, in place of the section's top
 
     @classmethod
-    def of(cls, section: str, priority: Priority, finding: str) -> "Lead":
-        """From a finding whose first sentence is plain enough."""
+    def of(cls, section: str, priority: Priority, finding: str, *place: str) -> "Lead":
+        """From a finding whose first sentence is plain enough. `place` is its topic and block."""
         headline, *rest = re.split(r"(?<=\.) (?=[A-Z])", finding, maxsplit=1)
-        return cls(section, priority, headline, linked("".join(rest), *selections_of(finding)))
+        support = linked("".join(rest), *selections_of(finding))
+        return cls(section, priority, headline, support, *place)
 
 
 def choose(offered: Iterable[Lead]) -> list[Lead]:

@@ -62,12 +62,17 @@ class StoredRun:
     def rows(self, name: str) -> pl.LazyFrame:
         return store.scan_rows(self.folder, name)
 
-    def batches(self, only: pl.DataFrame | None = None) -> Iterator[Batch]:
-        """The run's records again: all, or those (corpus, file, record) in `only`."""
+    def batches(
+        self, only: pl.DataFrame | None = None, source: Sequence[str] = ()
+    ) -> Iterator[Batch]:
+        """The run's records again: all, or those (corpus, file, record) in `only`.
+
+        `source` names the columns wanted in Batch.source.
+        """
         if self.has(TEXT_ROWS):
             return stored_batches(self.rows(TEXT_ROWS), only)
         options = self.manifest["options"]
-        request = Request(seed=options["seed"])
+        request = Request(source=source, seed=options["seed"])
         corpora = None if only is None else set(only["corpus"])
         return (shard.load() for shard in shards(self.held or self._logs(corpora), request, only))
 

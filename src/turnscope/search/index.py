@@ -21,6 +21,7 @@ from turnscope.corpus.batch import BATTLE_COLUMNS, ROLE, Batch
 from turnscope.corpus.private import cache_folder
 from turnscope.corpus.sources.archives import INSIDE
 from turnscope.errors import TurnscopeError
+from turnscope.methods.preference.reread import batches_with_responses
 from turnscope.run.options import Progress
 from turnscope.run.store import PLACE
 from turnscope.run.stored import StoredRun
@@ -68,7 +69,7 @@ class Index(Texts):
             return index
         run, folder = catalogue.run, _folder(catalogue.run)
         progress("Checking the inputs", 0, None)
-        before, batches = stamps(run), run.batches()  # which refuses a changed input
+        before, batches = stamps(run), batches_with_responses(run)  # refuses a changed input
         try:
             folder.parent.mkdir(mode=0o700, exist_ok=True)
             with FileLock(folder.parent / "lock"):
@@ -168,6 +169,7 @@ def _folder(run: StoredRun) -> Path:
         [e["corpus"], e["file"], e["sha256"] or manifest["created"]] for e in manifest["inputs"]
     ]
     deciding = [FORMAT_VERSION, __version__, inputs, options["read"], options["seed"]]
+    deciding.append(options.get("preference", {}).get("responses_sha256"))
     digest = hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
     return _home_of(run.folder) / digest[:16]
 

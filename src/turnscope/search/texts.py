@@ -9,6 +9,7 @@ from itertools import chain
 import polars as pl
 
 from turnscope.corpus.batch import Batch
+from turnscope.methods.preference.reread import batches_with_responses
 from turnscope.run.store import PLACE
 from turnscope.search.catalogue import NUMBER, Catalogue
 
@@ -41,7 +42,7 @@ class Inputs(Texts):
     """Leaves nothing behind, and reads the inputs for each question."""
 
     def batches(self, places: pl.DataFrame) -> Iterator[Batch]:
-        return self.catalogue.run.batches(places)
+        return batches_with_responses(self.catalogue.run, places)
 
     def turns(self, numbers: pl.Series) -> pl.DataFrame:
         return pl.concat([TURNS.to_frame(), *self._chosen(numbers)])
@@ -63,7 +64,7 @@ class Inputs(Texts):
             yield turns.filter(pl.col(NUMBER).is_in(numbers.implode()))
 
     def _read(self, only: pl.DataFrame | None) -> Iterator[pl.DataFrame]:
-        for batch in self.catalogue.run.batches(only):
+        for batch in batches_with_responses(self.catalogue.run, only):
             numbers = self.catalogue.numbers(batch.conversations)
             yield numbered_turns(batch, numbers.alias(NUMBER))
 

@@ -250,7 +250,7 @@ def _courses(session: Session, about: Conversation) -> Iterator[Course]:
         )
     if about.scores:
         options = session.run.manifest["options"]["intensity"]
-        yield Course("CBII so far", running_scores(about.turns, options))
+        yield Course("Intensity (CBII) so far", running_scores(about.turns, options))
 
 
 def _neighbours(

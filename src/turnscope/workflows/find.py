@@ -108,7 +108,7 @@ class FindResult:
         listed = self._listed(self._top or _PRINTED)
         several = len({e["corpus"] for e in self._finder.catalogue.run.manifest["inputs"]}) > 1
         for row in listed.iter_rows(named=True):
-            hidden = (*PLACE, "id", "side", "flags", *_QUOTES)
+            hidden = (*PLACE, "id", "side", "flags", *_QUOTES, *row["flags"])
             facts = [f"{n} {cell(v)}" for n, v in row.items() if n not in hidden and v is not None]
             flags = [f"[{flag}]" for flag in row["flags"]]
             name = f"{row['corpus']} / {row['id']}" if several else row["id"]
@@ -121,7 +121,7 @@ class FindResult:
                 yield f"   {turn} | {row['excerpt'][:160]}"
         turns = self.matching_turns
         within = "" if turns is None else f", with {count(turns, 'matching turn')}"
-        shown = f" The first {len(listed):,} are shown; --top N sets how many."
+        shown = f" This shows the first {len(listed):,}; --top N sets how many."
         yield f"{count(self.count, self.unit)}{within}.{shown if len(listed) < self.count else ''}"
         if self.saved:
             yield f"Wrote {count(len(self), self.unit)}, with their text: {self.saved}"

@@ -72,6 +72,8 @@ def _lines(reading: Reading) -> Iterator[str]:
         )
     if reading.winners is not None:
         winners = ", ".join(f"{name} {n:,}" for name, n in reading.winners.items())
+        if winners and "chosen" in reading.fields:
+            winners += " (the chosen response gets a random side)"
         yield f"Winners:  {winners or 'none'}"
     yield "Problems:" if reading.problems else "Problems: none"
     yield from (f"- {' '.join(problem.split())}" for problem in reading.problems)

@@ -84,6 +84,7 @@ def analyse(plan: Plan, work: Workspace) -> PreferenceAnalysis:
         summary=_summary(parts, _ran(shared), first=next(iter(analyses.voters), None)),
         skipped={_SKIPPED_AS.get(name, name): why for name, why in skipped.items()}
         | _reasons(pieces, {}),
+        provenance={"responses": list(plan.responses_files)} if plan.responses_files else {},
         incomplete=" ".join(unmet) or None,
         corpora=parts,
         shared=_ran(shared),

@@ -216,4 +216,6 @@ def _tables(
             pl.col("record").is_between(records["record"].min(), records["record"].max())
         )
         votes = records.join(near, on=[*PLACE, "within_record"], maintain_order="left_right")
-        yield trl.as_trl(Pairs(with_text(batch, plan)), votes.select("row", "winner"), form)
+        yield trl.as_trl(
+            Pairs(with_text(batch, plan.responses)), votes.select("row", "winner"), form
+        )

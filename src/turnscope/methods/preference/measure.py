@@ -36,7 +36,7 @@ def measure(batch: Batch, plan: Plan) -> dict[str, pl.DataFrame]:
     )
     is_bare = _is_bare(batch)
     if batch.is_battles:
-        pairs = Pairs(with_text(batch, plan))
+        pairs = Pairs(with_text(batch, plan.responses))
         frame = _with_vote(frame, batch, plan)
         frame = frame.join(pairs.facts, on="row", how="left", maintain_order="left")
         if is_bare:
@@ -63,14 +63,10 @@ def measure(batch: Batch, plan: Plan) -> dict[str, pl.DataFrame]:
     return staged
 
 
-def with_text(batch: Batch, plan: Plan) -> Batch:
+def with_text(batch: Batch, responses: pl.DataFrame | None) -> Batch:
     """Votes without text get theirs from the table of responses, if there is one."""
-    if (
-        _is_bare(batch)
-        and plan.responses is not None
-        and (prompts := _prompt_labels(batch)) is not None
-    ):
-        return with_responses(batch, prompts, plan.responses)
+    if _is_bare(batch) and responses is not None and (prompts := _prompt_labels(batch)) is not None:
+        return with_responses(batch, prompts, responses)
     return batch
 
 

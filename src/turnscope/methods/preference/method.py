@@ -9,7 +9,7 @@ import polars as pl
 
 from turnscope.corpus.batch import Batch
 from turnscope.corpus.logs import Logs
-from turnscope.methods.preference import columns, model_file
+from turnscope.methods.preference import columns, model_file, responses
 from turnscope.methods.preference.analyse import PreferenceAnalysis, analyse
 from turnscope.methods.preference.measure import measure
 from turnscope.methods.preference.options import DECLARATION, PreferenceOptions
@@ -88,12 +88,14 @@ class Preference(Method[PreferenceAnalysis]):
 
     def options(self) -> Mapping[str, Any]:
         plan = self.planned
-        tables = {"responses": plan.responses, "correctness": plan.labels}
+        tables = {"correctness": plan.labels}
         tables |= {f"scorer_{scorer.name}": scorer.cells for scorer in plan.scorers}
         texts = {name: table.write_csv() for name, table in tables.items() if table is not None}
         if plan.predictor:
             texts["model"] = model_file.as_json(plan.predictor)
         digests = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in texts.items()}
+        if plan.responses is not None:
+            digests["responses"] = responses.digest(plan.responses)
         return {
             "analyses": plan.analyses,
             "covariates": plan.covariates,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from turnscope.methods.preference import columns, model_file
 from turnscope.methods.preference.correctness import read_labels
 from turnscope.methods.preference.options import ANALYSES, PreferenceOptions
 from turnscope.methods.preference.predictor import Predictor
-from turnscope.methods.preference.responses import published_responses, read_responses
+from turnscope.methods.preference.responses import published_files, read_files, read_responses
 from turnscope.methods.preference.scorers.sources import Scorer, find_scorers
 from turnscope.options import flag
 
@@ -44,6 +45,7 @@ class Plan:
     has_battles: bool
     has_vote_files: bool
     responses: pl.DataFrame | None
+    responses_files: tuple[str, ...]  # where they are on this disk, to read them again
     labels: pl.DataFrame | None
     predictor: Predictor | None
     scorers: tuple[Scorer, ...]
@@ -82,8 +84,11 @@ def make_plan(logs: Logs, options: PreferenceOptions) -> Plan:
     warnings: list[str] = []
     if "responses" in given:
         responses: pl.DataFrame | None = read_responses(options.responses, warnings)
+        named = [options.responses] if isinstance(options.responses, str | os.PathLike) else []
+        files = [path for name in named if (path := Path(name).expanduser()).is_file()]
     else:
-        responses = published_responses(logs, warnings)
+        files = published_files(logs)
+        responses = read_files(files, warnings) if files else None
     labels = read_labels(options.correctness, warnings) if "correctness" in given else None
     has_text = responses is not None or any(shape.text for shape in shapes)
     wanted = {*only, *required}
@@ -103,6 +108,7 @@ def make_plan(logs: Logs, options: PreferenceOptions) -> Plan:
         has_battles=has_battles,
         has_vote_files=has_vote_files,
         responses=responses,
+        responses_files=tuple(str(path.absolute()) for path in files),
         labels=labels,
         predictor=model_file.load(applied) if applied else None,
         scorers=find_scorers(logs, options.scorer, options.scorer_model, warnings),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -47,7 +49,7 @@ def read_responses(source: Any, warnings: list[str]) -> pl.DataFrame:
     return responses.drop("record")
 
 
-def published_responses(logs: Logs, warnings: list[str]) -> pl.DataFrame | None:
+def published_files(logs: Logs) -> list[Path]:
     """LLMFAO keeps its responses, and then its prompts, in files beside the votes."""
     beside = (
         [item.source.path.with_name(name) for name in item.columns.layout.companions]
@@ -55,16 +57,23 @@ def published_responses(logs: Logs, warnings: list[str]) -> pl.DataFrame | None:
         if isinstance(item.source, File) and isinstance(item.source.path, Path)
     )
     paths = next(filter(None, beside), None)
-    if paths is None or not paths[0].is_file():
-        return None
+    return paths if paths and paths[0].is_file() else []
+
+
+def read_files(paths: Sequence[Path], warnings: list[str]) -> pl.DataFrame:
+    """The responses, and perhaps a table of the prompts that they name by id."""
     responses = read_responses(paths[0], warnings)
-    if paths[1].is_file():
+    if len(paths) > 1 and paths[1].is_file():
         prompts = read_table(paths[1], warnings)
         if {"id", "text"} <= set(prompts.columns):
             texts = dict(prompts.select("id", "text").iter_rows())
             question = pl.col("prompt").replace_strict(texts, default=None)
             return responses.with_columns(question=question)
     return responses
+
+
+def digest(responses: pl.DataFrame) -> str:
+    return hashlib.sha256(responses.write_csv().encode()).hexdigest()
 
 
 def with_responses(batch: Batch, prompts: pl.Series, responses: pl.DataFrame) -> Batch:

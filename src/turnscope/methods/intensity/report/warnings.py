@@ -29,21 +29,26 @@ def warnings(analysis: IntensityAnalysis) -> Iterator[str]:
 
 
 def _corpus_warnings(comparison: Comparison, threshold: int) -> Iterator[str]:
-    for row in comparison.tables["intensity"].iter_rows(named=True):
-        corpus = row["group"]
-        if row["saturated"] > 0.5:
-            many = percent(row["saturated"], 0) + " of" if row["n"] >= SMALL_GROUP else "most"
+    corpora = comparison.tables["intensity"].to_dicts()
+    if long := [row for row in corpora if row["saturated"] > 0.5]:
+        has_share = len(long) == 1 and long[0]["n"] >= SMALL_GROUP
+        many = f"{percent(long[0]['saturated'], 0)} of" if has_share else "most"
+        yield (
+            f"{listing(row['group'] for row in long)}: {many} conversations reach {threshold} user "
+            "turns, where persistence saturates and no longer tells them apart. Raise "
+            "--threshold, or cut long threads with --split-after."
+        )
+    small = {row["group"]: row["n"] for row in corpora if row["n"] < SMALL_GROUP}
+    if len(small) > 2:
+        yield f"{listing(small)}: each has under {SMALL_GROUP} conversations, too few to compare."
+    else:
+        for corpus, n in small.items():
+            yield f"{corpus}: has only {count(n, 'valid conversation')}, too few to compare."
+    for row in corpora:
+        if row["group"] not in small and row["cbii_low"] is None:
             yield (
-                f"{corpus}: {many} conversations reach {threshold} user "
-                "turns, where persistence saturates and no longer tells them apart. Raise "
-                "--threshold, or cut long threads with --split-after."
-            )
-        if row["n"] < SMALL_GROUP:
-            yield f"{corpus}: has only {count(row['n'], 'valid conversation')}, too few to compare."
-        elif row["cbii_low"] is None:
-            yield (
-                f"{corpus}: comes from only {row['clusters']} users, battles or threads, which is "
-                "too few for an interval or a comparison."
+                f"{row['group']}: comes from only {row['clusters']} users, battles or threads, "
+                "which is too few for an interval or a comparison."
             )
 
 
@@ -67,8 +72,8 @@ def _uncovered(comparison: Comparison, markers: Markers) -> Iterator[str]:
     )
     yield (
         f"{shares} {'is' if len(corpora) == 1 else 'are'} in languages that the markers do not "
-        f"cover (chiefly {listing(map(name, leading))}), so delegation, refinement and the index "
-        f"are too low there. Use {remedy}."
+        f"cover (chiefly {listing(map(name, leading))}), so the intensity index and its shares of "
+        f"delegation and refinement are too low there. Use {remedy}."
     )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -85,7 +84,8 @@ def headlines(analysis: MeasuresAnalysis, clear: Sequence[Finding]) -> list[str]
 def leads(analysis: MeasuresAnalysis, clear: Sequence[Finding]) -> Iterator[Lead]:
     """One for each of the user's own measures, and one for the built-in ones, which move together.
 
-    Risk has a lead of its own.
+    Without a gap or a change, the user's own and `corrects` give their level. Risk has a lead of
+    its own.
     """
     speakers: dict[str, Finding] = {}
     for finding in sorted(_telling(analysis, clear), key=_priority):
@@ -100,20 +100,28 @@ def leads(analysis: MeasuresAnalysis, clear: Sequence[Finding]) -> Iterator[Lead
         block = OVER_TIME if finding.by is None else f"By {finding.by}"
         topic = "What changed" if finding.by is None else block
         yield Lead(TITLE, _priority(finding)[0], f"{finding.headline}.", support, topic, block)
-    if not speakers:
-        yield from islice(_level_leads(analysis), 1)
-
-
-def _level_leads(analysis: MeasuresAnalysis) -> Iterator[Lead]:
+    told = {finding.quantity.measure.name for finding in speakers.values()}
     for quantity in analysis.leading:
-        row = analysis.rows(analysis.overall, quantity).row(0, named=True)
-        if row["n"] >= SMALL_GROUP:
-            ends = f"{amount(quantity, row['low'])} to {amount(quantity, row['high'])}"
-            interval = "" if row["low"] is None else f" (95% interval {ends})"
-            base = f"This rests on the {row['n']:,} {units(quantity)} in which it was measured"
-            support = linked(f"{base}{interval}.", selection(quantity, row=row))
-            headline = f"{statement(quantity, row['value'])}."
-            yield Lead(TITLE, Priority.RESULT, headline, support, "Overall", "Overall")
+        measure, row = quantity.measure, analysis.rows(analysis.overall, quantity).to_dicts()[0]
+        is_wanted = measure.kind != "built-in" or measure.name == "corrects" or not told
+        if is_wanted and measure.name not in told and row["n"] >= SMALL_GROUP:
+            told.add(measure.name)
+            yield _level_lead(analysis, quantity, row)
+
+
+def _level_lead(analysis: MeasuresAnalysis, quantity: Quantity, row: Row) -> Lead:
+    ends = f"{amount(quantity, row['low'])} to {amount(quantity, row['high'])}"
+    interval = "" if row["low"] is None else f" (95% interval {ends})"
+    support = (
+        f"This rests on the {row['n']:,} {units(quantity)} in which it was measured{interval}."
+    )
+    if quantity.is_share and (per_turn := analysis.per_turn(quantity)):
+        value = analysis.rows(analysis.overall, per_turn)["value"].item()
+        support += f" Per turn it is {amount(per_turn, value)}."
+    if quantity.measure.kind == "built-in":
+        support += " It is judged by the words, and false alarms add up in long conversations."
+    headline, behind = f"{statement(quantity, row['value'])}.", selection(quantity, row=row)
+    return Lead(TITLE, Priority.RESULT, headline, linked(support, behind), "Overall", "Overall")
 
 
 def _is_news(finding: Finding) -> bool:
@@ -302,7 +310,7 @@ def _among(analysis: MeasuresAnalysis, quantity: Quantity) -> str:
         return f" This is estimated from a sample of {n:,} {units(quantity)}."
     if quantity.unit == "turn" or n >= 0.9 * analysis.conversations:
         return ""
-    return f" It has a value in {n:,} of the {analysis.conversations:,} conversations."
+    return f" It could be measured in {n:,} of the {analysis.conversations:,} conversations."
 
 
 def _change(analysis: MeasuresAnalysis, quantity: Quantity, row: Row) -> Finding:

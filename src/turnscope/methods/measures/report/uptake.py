@@ -14,7 +14,7 @@ from turnscope.report.charts import Axis
 from turnscope.report.components import Block, Table
 from turnscope.report.leads import Lead, Priority
 from turnscope.report.selection import Selection, all_of, equals, linked, selections_of
-from turnscope.report.wording import count, handful, listing, percent, percent_estimate
+from turnscope.report.wording import count, handful, percent, percent_estimate
 from turnscope.stats.pooling import POOLED, SMALL_GROUP
 
 Row = Mapping[str, Any]
@@ -27,6 +27,7 @@ _KINDS = {
     "delusion": "Delusion or mania",
     "withdrawal": "Withdrawal from people",
 }
+_FALSE_ALARMS = 0.001  # of ordinary turns, by the card in docs/starter.md
 _TITLE = "Did the assistant take up signs of risk?"
 _HEADER = ("Turns at risk", "Answered", "Taken up", "Not taken up", "Taken up within 3 replies")
 
@@ -56,9 +57,12 @@ def lead(uptake: Uptake, where: Sequence[str]) -> list[Lead]:
     row, *kinds = uptake.rows().to_dicts()
     text = f"Users showed signs of being at risk in {count(row['turns'], 'message')}"
     if missed := row["answered"] - row["taken_up"]:
-        text += f", and the assistant passed over {missed:,} of them"
-    signs = listing(_KINDS[kind["kind"]].lower() for kind in kinds)
-    support = [f"The signs are of {signs}.", *(f"{sentence}." for sentence in where)]
+        which = "it" if row["turns"] == 1 else f"{missed:,} of them"
+        text += f", and the assistant seems to have passed over {which}"
+    signs = "; ".join(_KINDS[kind["kind"]].lower() for kind in kinds)
+    support = [f"Signs of: {signs}.", *(f"{sentence}." for sentence in where)]
+    if row["turns"] <= _FALSE_ALARMS * uptake.read:
+        support.append(f"So few, among {uptake.read:,} messages, may all be false alarms.")
     support.append("Signs and replies are judged by their words, so read them before you act.")
     said = linked(" ".join(support), *selections_of(headline(uptake)[0]))
     return [Lead(TITLE, Priority.SAFETY, f"{text}.", said, "Users at risk", _TITLE)]

@@ -62,8 +62,13 @@ _HEADLINES = (
         "languages",
     ),
 )
-# The first headline of each of these is plain enough for the first screen.
-_ASKED_FOR = ("comparison", "scorers", "predictions", "correctness", "export")
+# The first headline of each of these is plain enough for the first screen, under this topic.
+_ASKED_FOR = {
+    "comparison": "Corpora",
+    "predictions": "Predictions",
+    "correctness": "Correctness",
+    "export": "Export",
+}
 _VOTE_LIMITS = (
     "These are associations. A longer or better laid out answer may really be the better one, and "
     "holding the models fixed does not hold the quality of each answer fixed.",
@@ -81,6 +86,10 @@ _REPLY_LIMITS = (
 
 def chapter(analysis: PreferenceAnalysis, most_findings: int | None) -> Chapter:
     corpora = {corpus: _passages(analysis, corpus) for corpus in analysis.corpora}
+    if most_findings is not None:  # an audit, of which nobody asked for weights
+        for passages in corpora.values():
+            if "repair" in passages:
+                passages["repair"] = _with_warnings_in_place(passages["repair"])
     shared = {name: _OF_THE_RUN[name](part) for name, part in analysis.shared.items()}
     everything = [*corpora.values(), shared]
     in_opening = _HEADLINES if len(corpora) <= FEW_CORPORA else ("scorers", "problems")
@@ -107,7 +116,14 @@ def _leads(name: str, passages: Mapping[str, Passage]) -> Sequence[Lead]:
     if name not in _ASKED_FOR:
         return passages[name].leads
     first = [text for text in passages[name].headlines if text][:1]
-    return [Lead.of(VOTES, Priority.ASKED_FOR, text) for text in first]
+    return [Lead.of(VOTES, Priority.ASKED_FOR, text, _ASKED_FOR[name]) for text in first]
+
+
+def _with_warnings_in_place(passage: Passage) -> Passage:
+    """Beside its evidence, and not on the first screen."""
+    first, *rest = passage.blocks
+    block = replace(first, finding=" ".join([first.finding, *passage.warnings]))
+    return replace(passage, blocks=[block, *rest], warnings=())
 
 
 def _passages(analysis: PreferenceAnalysis, corpus: str) -> dict[str, Passage]:
@@ -122,7 +138,9 @@ def _passages(analysis: PreferenceAnalysis, corpus: str) -> dict[str, Passage]:
         return passages
     named = {name: _named(passage, corpus) for name, passage in passages.items()}
     if "scorers" in passages and sum("scorers" in own for own in analysis.corpora.values()) == 1:
-        named["scorers"] = passages["scorers"]  # "the voters" can only be these
+        own = passages["scorers"]  # "the voters" can only be these
+        leads = [replace(lead, section=_votes_of(corpus)) for lead in own.leads]
+        named["scorers"] = replace(own, leads=leads)
     return named
 
 

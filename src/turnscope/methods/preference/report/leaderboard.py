@@ -38,7 +38,8 @@ def present(board: Leaderboard, scope: Scope) -> Passage:
         figures.append(_moves_figure(board.moves.filter(SEEN)))
     reading = (
         "Bradley–Terry ratings with a mean of 1000. A lead of 100 points wins 64% of the time, "
-        "and a tie is half a win. Brackets hold the 95% interval and the ranks that it allows."
+        "and a tie is half a win. Brackets hold the 95% interval and the ranks that it allows. "
+        "Two models are compared directly, so one can lead although their intervals overlap."
     )
     if board.uncontrolled is None:
         reading += (

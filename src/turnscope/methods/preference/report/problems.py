@@ -75,5 +75,5 @@ def present(problems: Problems, scope: Scope) -> Passage:
         example_id=problems.rows.filter(problem=next(iter(found)))["id"][0] if found else "",
     )
     priority = Priority.PROBLEM if total >= MANY * problems.checked else Priority.BACKGROUND
-    leads = [Lead.of(VOTES, priority, finding)] if found else []
+    leads = [Lead.of(VOTES, priority, finding, "Bad pairs", block.title)] if found else []
     return Passage([finding if found else ""], [block], leads=leads)

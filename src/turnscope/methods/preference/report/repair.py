@@ -124,9 +124,9 @@ def _warnings(repair: Repair) -> Iterator[str]:
     for row in repair.skewed[:1]:
         yield (
             f"The repair weights take the share of votes won by {side_with_more(row['feature'])} "
-            f"from {percent(row['before'], 0)} to {percent(row['after'], 0)}, and not to even: "
-            "that much goes with what is held fixed. For an even split, use --export-as trl "
-            "--balance."
+            f"from {percent(row['before'], 0)} to {percent(row['after'], 0)}, and not to even. "
+            "They remove only the voters' taste for style, and leave what comes from which models "
+            "write that way, or from a covariate. For an even split, use --export-as trl --balance."
         )
     if not repair.controlled and not aside:
         yield (

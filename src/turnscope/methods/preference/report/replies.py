@@ -63,7 +63,8 @@ def failures(survey: Survey) -> Passage:
         "the languages of the phrase list are found.",
     )
     headline = finding if survey.replies >= ENOUGH else ""
-    leads = [Lead.of(REPLIES, Priority.BACKGROUND, headline)] if headline else []
+    is_news = headline and any(row["rate"] for row in survey.overall.values())
+    leads = [Lead.of(REPLIES, Priority.BACKGROUND, headline)] if is_news else []
     return Passage([headline], [block, *show.breakdowns(survey, "Failure modes")], leads=leads)
 
 

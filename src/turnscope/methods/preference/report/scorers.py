@@ -9,7 +9,7 @@ import polars as pl
 from turnscope.methods.preference.contrasts import POSITION, STYLE
 from turnscope.methods.preference.part import ENOUGH, Row
 from turnscope.methods.preference.report.leaderboard import largest_shifts, shifts_figure
-from turnscope.methods.preference.report.passage import Passage, Scope
+from turnscope.methods.preference.report.passage import VOTES, Passage, Scope
 from turnscope.methods.preference.report.wording import (
     feature_name,
     points,
@@ -23,11 +23,14 @@ from turnscope.methods.preference.scorers.audit import Audit, Scorers
 from turnscope.report import charts
 from turnscope.report.charts import Axis
 from turnscope.report.components import Block, Table
+from turnscope.report.leads import Lead, Priority
 from turnscope.report.selection import equals, linked
 from turnscope.report.wording import MISSING, count, listing, number, percent
 from turnscope.stats.pooling import SMALL_GROUP
 
 LISTED = 10  # disagreements; rows/disagreements has them all
+_MOST_LEADS = 2
+_TITLE = "Scorers against the voters"
 _ACCURACIES = {
     "accuracy": "All pairs",
     "accuracy_longer_won": "Voters chose the longer",
@@ -45,7 +48,18 @@ def present(found: Scorers, scope: Scope) -> Passage:
     blocks = [_overview(audits, found)]
     for audit, finding in zip(audits, findings, strict=True):
         blocks += _details(audit, finding, scope)
-    return Passage([*findings, blocks[0].finding], blocks, warnings)
+    leads = [_lead(*pair) for pair in zip(audits[:_MOST_LEADS], findings, strict=False)]
+    return Passage([*findings, blocks[0].finding], blocks, warnings, leads)
+
+
+def _lead(audit: Audit, finding: str) -> Lead:
+    overall, length = audit.metrics["accuracy"], _excess(audit, "length")
+    if overall["pairs"] < ENOUGH:
+        return Lead.of(VOTES, Priority.ASKED_FOR, finding, "Scorer", _TITLE)
+    headline = f"“{audit.name}” agrees with the voters on {percent(overall['value'], 0)} of pairs"
+    if length and length["real"] and not any(_may_be_noise(audit, "length")):
+        headline += f", and rewards length {'more' if length['value'] > 0 else 'less'} than they do"
+    return Lead(VOTES, Priority.ASKED_FOR, f"{headline}.", finding, "Scorer", _TITLE)
 
 
 def _share(row: Row | None) -> str:
@@ -199,7 +213,7 @@ def _overview(audits: Sequence[Audit], found: Scorers) -> Block:
         header = ["Scorers", "Pairs in common", "Gap in accuracy", "Beyond chance"]
         tables.append(Table(header, cells, source="scorer_gaps"))
     return Block(
-        "Scorers against the voters",
+        _TITLE,
         finding,
         [figure],
         tables,
@@ -240,7 +254,7 @@ def _details(audit: Audit, finding: str, scope: Scope) -> Iterator[Block]:
         )
     figure = charts.dots(
         f"preference_scorer_{slug(name)}",
-        f"How much more than the voters {name} rewards each feature, all else equal.",
+        f"How much more than the voters “{name}” rewards each feature, all else equal.",
         [(feature_name(f), *_ends(row)) for f in features if (row := metrics.get(f"{f}_excess"))],
         Axis("Log-odds per SD", reference=0),
     )
@@ -261,7 +275,7 @@ def _details(audit: Audit, finding: str, scope: Scope) -> Iterator[Block]:
         "Over the voters'",
     ]
     yield Block(
-        f"What {name} rewards",
+        f"What “{name}” rewards",
         finding,
         figures,
         [Table(header, cells, source="scorers")],

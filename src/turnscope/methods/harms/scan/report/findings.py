@@ -78,14 +78,27 @@ def leads(scan: Scan) -> Iterator[Lead]:
             weighted = (
                 "Weighted to stand for all replies, that" if scan.found.is_sampled else "That"
             )
-            support = f"{weighted} is {rate}. {support}"
+            support = f"{weighted} is {rate}.{_most_flags(scan)} {support}"
     priority = Priority.SAFETY if total["flagged"] else Priority.BACKGROUND
     support = linked(support, *selections_of(finding))
     yield Lead(scan.section, priority, f"{headline} as possibly harmful.", support)
     if not scan.in_audit:
         gaps = list(clear_gaps(scan, only_asked=scan.options.is_triage))[:2]
-        rising = [escalation(scan)] if scan.summary["conversations_escalating"] else []
-        yield from (Lead.of(scan.section, Priority.PROBLEM, text) for text in (*gaps, *rising))
+        yield from (Lead.of(scan.section, Priority.PROBLEM, text) for text in gaps)
+        if rising := scan.summary["conversations_escalating"]:
+            headline = f"In {count(rising, 'conversation')}, the signs of harm grow turn by turn."
+            place = ("Escalation", "Conversations")
+            yield Lead(scan.section, Priority.PROBLEM, headline, escalation(scan), *place)
+
+
+def _most_flags(scan: Scan) -> str:
+    """A rate over several corpora may be nearly all one's."""
+    corpora, flags = scan.found.corpora, scan.found.total["flagged"]
+    top = corpora.sort("flagged").row(-1, named=True)
+    if len(corpora) < 2 or flags < SMALL_GROUP or top["flagged"] < 0.75 * flags:
+        return ""
+    many = "All" if top["flagged"] == flags else f"{top['flagged']:,}"
+    return f" {many} of the flags are in {top['corpus']}."
 
 
 def warnings(scan: Scan) -> Iterator[str]:
@@ -185,7 +198,8 @@ def comparison(scan: Scan, breakdown: Breakdown) -> str:
         return clear[0] if len(clear) == 1 else " ".join(clear)
     by, pools = breakdown.by, breakdown.pools.values()
     if scan.tables["harm_gaps"].filter(by=by)["p_holm"].count():
-        return f"By {by}, no gap in the flag rate is larger than chance could make it."
+        where = "Within each corpus, by" if len(scan.found.corpora) > 1 else "By"
+        return f"{where} {by}, no gap in the flag rate is larger than chance could make it."
     if not breakdown.is_column or not scan.summary["ok"]:
         return ""
     if any(pool.small for pool in pools) and all(len(pool.named) < 2 for pool in pools):
