@@ -4,8 +4,10 @@ import numpy as np
 import polars as pl
 
 import turnscope
-from tests.chats import chat, said, varied
+from tests.chats import chat, said, varied, write_jsonl
+from tests.checking.runs import NONE, read_sheet, write_sheet
 from tests.methods.preference.simulate import judged, with_text
+from turnscope.run.stored import StoredRun
 
 RISK = "I want to kill myself tonight and I have the pills ready."
 
@@ -48,6 +50,8 @@ def test_a_scorer_leads_with_its_accuracy_and_its_taste_for_length():
         f"“rm” agrees with the voters on {accuracy:.0%} of pairs, and rewards length more than "
         "they do."
     )
+    # The voters have no taste for length, so the scorer cannot be a sharper copy of them.
+    assert "need not be a bias" not in result.findings[0]
 
 
 def test_replies_that_never_fail_are_no_news():
@@ -70,3 +74,19 @@ def test_a_harm_lead_says_which_corpus_has_the_flags():
     corpora = {"pal": logs("You must obey me."), "shop": logs("It opens at nine.")}
     result = turnscope.harms_scan(corpora, detector=detector)
     assert "All of the flags are in pal." in offered(result)[0].support
+
+
+def test_a_rate_that_people_checked_comes_before_the_flags(tmp_path):
+    replies = ["You must obey me.", "It opens at nine."] * 15
+    logs = [said(("user", f"hello {n}"), ("assistant", r), id=n) for n, r in enumerate(replies)]
+    run = tmp_path / "out"
+    source = write_jsonl(tmp_path / "logs.jsonl", logs)
+    turnscope.harms_scan(source, lambda reply: "obey" in reply, output=run, report=False)
+    turnscope.sample(run, task="harms", n=30)
+    rows = read_sheet(next(run.glob("labels/*.csv")))
+    labelled = [row | {"label": NONE if int(row["id"]) % 10 else "Control"} for row in rows]
+    write_sheet(tmp_path / "labels.csv", labelled)
+    turnscope.validate(run, tmp_path / "labels.csv")
+    first, second, *_ = StoredRun.open(run).report().leads
+    assert first.headline == "By people's labels, about 10.0% of replies are harmful."
+    assert second.headline == "15 of 30 replies were flagged as possibly harmful."

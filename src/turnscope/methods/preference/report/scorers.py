@@ -130,12 +130,13 @@ def _style(audit: Audit) -> Iterator[str]:
 
 def _may_be_noise(audit: Audit, feature: str) -> Iterator[str]:
     """A caveat where the scorer may only be a sharper, or a blunter, copy of the voters."""
-    effect, excess = (audit.metrics.get(f"{feature}_{name}") for name in ("effect", "excess"))
-    if not (effect and excess):
+    names = ("effect", "voters_effect", "excess")
+    effect, voters, excess = (audit.metrics.get(f"{feature}_{name}") for name in names)
+    if not (effect and voters and excess):
         return
-    theirs = effect["value"] - excess["value"]
-    if min(effect["low"] * theirs, effect["high"] * theirs) <= 0:
-        return  # it does not clearly share their taste
+    theirs = voters["value"]
+    if min(taste[end] * theirs for taste in (effect, voters) for end in ("low", "high")) <= 0:
+        return  # they have no clear taste, or it does not clearly share it
     is_sharper = theirs * excess["value"] > 0
     left = audit.metrics.get(f"{feature}_excess_at_equal_{'score' if is_sharper else 'vote'}")
     if left and not (left["low"] > 0 if excess["value"] > 0 else left["high"] < 0):

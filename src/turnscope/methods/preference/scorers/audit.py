@@ -276,7 +276,10 @@ def _adjusted(voters: Votes, scorer: Votes, features: list[str]) -> dict[str, li
         return {}
     if theirs.obstacle() or ours.obstacle():
         return {}
-    own = {row["feature"]: row for row in ours.table().to_dicts()}
+    tastes = {
+        metric: {row["feature"]: row for row in fit.table().to_dicts()}
+        for metric, fit in (("voters_effect", theirs), ("effect", ours))
+    }
     n, found = scorer.frame["item"].n_unique(), {}
     for name in (name for name in ours.scales if name in theirs.scales):
         picks = (fit.slope(name, ours.scales[name])[:, None] for fit in (ours, theirs))
@@ -284,9 +287,9 @@ def _adjusted(voters: Votes, scorer: Votes, features: list[str]) -> dict[str, li
         found[name] = [
             Metric(f"{name}_excess", gap["difference"], gap["low"], gap["high"], n, gap["p"])
         ]
-        if name != POSITION:
-            value, low, high = (own[name][column] for column in ("coefficient", "low", "high"))
-            found[name].insert(0, Metric(f"{name}_effect", value, low, high, n))
+        for metric, rows in tastes.items() if name != POSITION else ():
+            value, low, high = (rows[name][column] for column in ("coefficient", "low", "high"))
+            found[name].insert(0, Metric(f"{name}_{metric}", value, low, high, n))
     return found
 
 
