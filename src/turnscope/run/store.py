@@ -102,6 +102,8 @@ def short_name(run: Path) -> str:
 
 def plain(value: Any) -> Any:
     """As JSON holds it: NaN becomes null, and whatever has no JSON type its text."""
+    if value is None or type(value) in (str, int, bool):
+        return value
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -110,7 +112,7 @@ def plain(value: Any) -> Any:
         return plain(value.tolist())
     if isinstance(value, float) and not math.isfinite(value):
         return None
-    return value if value is None or isinstance(value, str | int | float) else str(value)
+    return value if isinstance(value, str | int | float) else str(value)
 
 
 def write_json(path: Path, value: Any) -> None:

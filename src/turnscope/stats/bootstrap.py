@@ -4,7 +4,6 @@ Clusters that contribute alike are interchangeable, so a draw is a multinomial o
 cluster, and its cost follows the number of kinds rather than the number of records.
 """
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -65,12 +64,18 @@ def resample_totals(
 
 def percentile_interval(draws: Floats) -> tuple[Floats, Floats]:
     """The central 95% along the first axis. Draws that gave no estimate are left out."""
-    if not np.isnan(draws).any():
-        low, high = np.percentile(draws, [2.5, 97.5], axis=0)
-        return low, high
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # no draw gave one
-        low, high = np.nanpercentile(draws, [2.5, 97.5], axis=0)
-    return low, high
+    ordered = np.sort(np.moveaxis(draws, 0, -1))  # NaN goes last
+    last = np.maximum(np.count_nonzero(ordered == ordered, axis=-1, keepdims=True) - 1, 0)
+
+    def at(share: float) -> Floats:
+        """As `np.nanpercentile`, which takes several times as long."""
+        below = (place := share * last).astype(np.intp)
+        places = below, np.minimum(below + 1, last)
+        low, high = (np.take_along_axis(ordered, each, -1) for each in places)
+        between: Floats = np.where(low == high, low, low + (high - low) * (place - below))
+        return between[..., 0]
+
+    return at(0.025), at(0.975)
 
 
 def _strata(clusters: ClusterKinds) -> Ints:

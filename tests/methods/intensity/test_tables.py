@@ -1,5 +1,6 @@
 """The aggregate tables, against hand calculations, pandas and SciPy."""
 
+import itertools
 from datetime import date, timedelta
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import stats
 
 import turnscope
 from tests.chats import battle, chat, varied
+from turnscope.methods.intensity import contrast
 from turnscope.methods.intensity.report.detail import smoothed_density
 
 pytestmark = pytest.mark.slow
@@ -222,3 +224,12 @@ def test_a_large_group_among_very_many_small_ones_keeps_its_bootstrap():
     alone, among = (turnscope.intensity(data, by="team") for data in (large, small + large))
     ends = [r.intensity.filter(group="large")["cbii_low", "cbii_high"] for r in (alone, among)]
     assert ends[0].equals(ends[1]) and ends[0].null_count().sum_horizontal().item() == 0
+
+
+def test_the_share_of_agreeing_weightings_is_that_of_trying_each():
+    lumpy = list(itertools.product((-0.3, -0.1, 0, 0.1, 0.2), repeat=3))  # with many exact ties
+    differences = np.vstack([lumpy, np.random.default_rng(0).normal(size=(200, 3))])
+    tried = np.sign((differences @ contrast.WEIGHTINGS.T).round(12))
+    for sign in (-1, 0, 1):
+        found = contrast._agreeing(differences, np.full(len(differences), sign))
+        assert found.tolist() == (tried == sign).mean(axis=1).tolist()

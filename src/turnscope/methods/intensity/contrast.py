@@ -19,7 +19,6 @@ WEIGHTINGS = (
     / _STEPS
 )
 _TIE = 5e-13  # sums of equal scores may differ in the last bit
-_PAIRS_AT_ONCE = 32
 
 
 def _signs(difference: Floats) -> Floats:
@@ -56,16 +55,24 @@ def effects(groups: pl.DataFrame, distribution: pl.DataFrame, resampled: Resampl
 
 def _agreeing(differences: Floats, signs: Floats) -> Floats:
     """Per pair, the share of weightings that give its components' differences its sign."""
-    shares = np.empty(len(signs))
-    for start in range(0, len(signs), _PAIRS_AT_ONCE):
-        own = slice(start, start + _PAIRS_AT_ONCE)
-        weighted = differences[own] @ WEIGHTINGS.T
-        above, below = (
-            side.sum(axis=1, dtype=np.int16) for side in (weighted > _TIE, weighted < -_TIE)
-        )
-        tied = len(WEIGHTINGS) - above - below
-        shares[own] = np.select([signs[own] > 0, signs[own] < 0], [above, below], tied)
-    return shares / len(WEIGHTINGS)
+    above, below = _weightings_above(differences), _weightings_above(-differences)
+    tied = len(WEIGHTINGS) - above - below
+    return np.select([signs > 0, signs < 0], [above, below], tied) / len(WEIGHTINGS)
+
+
+def _weightings_above(differences: Floats) -> Floats:
+    """Per pair, how many weightings make its difference positive.
+
+    At a given first weight the difference is a straight line in the second, so it crosses once.
+    """
+    first, steps = differences[:, :1], np.arange(_STEPS + 1)
+    low, high = np.split(np.sort(differences[:, 1:]), 2, axis=1)
+    shortfall = _STEPS * _TIE - first * steps - low * (_STEPS - steps)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        too_few = np.nan_to_num(np.floor(shortfall / (high - low)) + 1, nan=np.inf)
+    choices = _STEPS + 1 - steps
+    counts: Floats = (choices - too_few.clip(0, choices)).sum(axis=1)
+    return counts
 
 
 def orderings(pairs: pl.DataFrame, variants: Mapping[str, pl.DataFrame]) -> pl.DataFrame:

@@ -52,7 +52,7 @@ class Resampled:
         for first in np.unique(a[is_drawn]):
             own = np.flatnonzero(is_drawn & (a == first))
             gaps = self.draws[first] - np.array([self.draws[second] for second in b[own]])
-            low[own], high[own] = percentile_interval(np.sort(gaps).T)  # sorted, it is faster
+            low[own], high[own] = percentile_interval(gaps.T)
         return low.clip(-1, 1), high.clip(-1, 1), p
 
     def weighted_sum(self, names: Sequence[str], weights: Floats) -> tuple[float, float, float]:
