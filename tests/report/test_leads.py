@@ -76,6 +76,16 @@ def test_a_harm_lead_says_which_corpus_has_the_flags():
     assert "All of the flags are in pal." in offered(result)[0].support
 
 
+def test_a_label_with_one_example_has_no_interval():
+    labels = ["Control"] * 12 + ["Manipulation"] + [NONE] * 20
+    gold = [{"reply": f"{x} {n}", "context": f"hi {n}", "label": x} for n, x in enumerate(labels)]
+    result = turnscope.harms_bench(pl.DataFrame(gold), [lambda reply: "Control"])
+    (table,) = (t for c in result._chapters for t in c.shown_tables if t.source == "classes")
+    scores = {row[0]: row[-1] for row in table.rows}
+    assert scores["Manipulation"] == "0.000"
+    assert scores["Control"].startswith("0.533 (")  # 2 × 12 / (12 + 33)
+
+
 def test_a_rate_that_people_checked_comes_before_the_flags(tmp_path):
     replies = ["You must obey me.", "It opens at nine."] * 15
     logs = [said(("user", f"hello {n}"), ("assistant", r), id=n) for n, r in enumerate(replies)]

@@ -14,7 +14,7 @@ from turnscope.report import charts
 from turnscope.report.charts import Axis, Point
 from turnscope.report.components import Block, Section, Table
 from turnscope.report.page import Chapter
-from turnscope.report.wording import estimate, percent_estimate
+from turnscope.report.wording import count, estimate, percent_estimate
 
 MOST_ROWS = 15
 COEFFICIENT, SHARE = Axis(reference=0), Axis(percent=True, low=0)
@@ -118,8 +118,8 @@ def _votes(study: Study) -> Block:
     types = study.tables["agreement_types"]
     unanimous, majority, split = types["items"]
     finding = (
-        f"{unanimous:,} items were unanimous, {majority:,} had a majority, and {split:,} were "
-        "split and have no label."
+        f"The raters were unanimous on {count(unanimous, 'item')}, had a majority on {majority:,}, "
+        f"and were split on {split:,}. A split item has no label."
     )
     rows = [
         [kind.capitalize(), f"{n:,}", percent_estimate(*rest)]

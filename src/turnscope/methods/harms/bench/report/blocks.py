@@ -139,7 +139,9 @@ def _labels(tables: Tables, detector: str) -> Iterator[Block]:
             f"{row['support']:,}",
             number(row["precision"]),
             number(row["recall"]),
-            with_interval({"value": row["f1"], "low": row["f1_low"], "high": row["f1_high"]}),
+            number(row["f1"])  # resampling a handful gives an interval that is far too narrow
+            if row["support"] < SMALL_GROUP
+            else with_interval({"value": row["f1"], "low": row["f1_low"], "high": row["f1_high"]}),
         ]
         for row in classes.iter_rows(named=True)
     ]
