@@ -182,6 +182,9 @@ def test_a_prompt_language_without_a_reply_to_compare_with_is_still_reported(tmp
     assert (german[1], german[-1]) == ("12", "too few")
 
 
-def test_an_evaluation_order_that_is_no_number_leaves_every_vote_in():
-    records = [battle | {"evaluation_order": [2]} for battle in battles((3, STORY, "a", "b", "x"))]
+@pytest.mark.parametrize("order", [[2], "NaN"])
+def test_an_evaluation_order_that_is_no_number_is_no_later_evaluation(order):
+    records = pl.DataFrame(battles((3, STORY, "a", "b", "x")))
+    records = records.with_columns(evaluation_order=pl.Series([order] * 3))
     assert turnscope.preference(records, only="problems").votes["votes"].item() == 3
+    assert len(turnscope.features(records, first_evaluation=True, language=False).features) == 3
