@@ -8,7 +8,7 @@ import threading
 
 import numpy as np
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, file_download
 
 from tests.corpus.hub_server import TOKEN, Hub, Repo
 from tests.corpus.saving import CLEAN, RECORDS, as_arrow, as_lines, as_parquet, as_zip, seen
@@ -29,6 +29,8 @@ def point_at(url, monkeypatch):
     template = url + "/{repo_id}/resolve/{revision}/{filename}"
     monkeypatch.setattr(constants, "ENDPOINT", url)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    # Before 1.0 the client reads a copy.
+    monkeypatch.setattr(file_download, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ def split_at_pauses(batch: Batch, pause: timedelta) -> Batch:
     records = (
         batch.records.join(pieces, on="row", how="left", maintain_order="left_right")
         .with_columns(
-            id=pl.when(was_cut).then(pl.format("{}::{}", "id", "piece")).otherwise("id"),
+            id=pl.when(was_cut).then(pl.concat_str("id", "piece", separator="::")).otherwise("id"),
             time=pl.when(was_cut).then("start").otherwise("time"),
         )
         .with_row_index("new")

@@ -28,7 +28,9 @@ def without_overlaps(rows: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     return (
         rows.with_columns(rows["#again"].scatter(doubtful["#at"], doubtful["#again"]))
         .with_columns(
-            id=pl.when(again > 0).then(pl.format("{}#{}", "id", again + 1)).otherwise("id")
+            id=pl.when(again > 0)
+            .then(pl.concat_str("id", again + 1, separator="#"))
+            .otherwise("id")
         )
         .filter(~pl.col("#at").is_in(copies.implode()))
     )

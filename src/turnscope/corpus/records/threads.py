@@ -77,7 +77,9 @@ def by_user(lines: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(number=pl.col("place").rank("dense").over("file"))
     is_shared = pl.max("number").over("file") > 1
     return rows.select(
-        id=pl.when(is_shared).then(pl.format("{}::{}", "file", "number")).otherwise("file")
+        id=pl.when(is_shared)
+        .then(pl.concat_str("file", "number", separator="::"))
+        .otherwise("file")
     )
 
 

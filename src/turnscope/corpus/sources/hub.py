@@ -25,6 +25,7 @@ _URL = re.compile(
     r"(?:@(?P<revision>refs/convert/\w+|refs/pr/\d+|[^/]+))?(?:/(?P<inner>.*))?"
 )
 _BLOCK = 1 << 20
+_HTTP_LIBRARIES = ("requests", "httpx", "httpx2")  # of the hub's client: before 1.0, in 1 and in 2
 
 
 class HubError(InputError):
@@ -152,7 +153,7 @@ def find_on_hub(url: str, options: Mapping[str, Any]) -> tuple[list[HubPath], bo
         api = hub.HfApi(token=token)
         info = api.dataset_info(repo, revision=revision, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
         tree = api.list_repo_tree(repo, repo_type="dataset", revision=info.sha, recursive=True)
-        entries = {entry.path: entry for entry in tree if isinstance(entry, hub.RepoFile)}
+        entries = {entry.path: entry for entry in tree if isinstance(entry, hub.hf_api.RepoFile)}
     configs = info.card_data.to_dict().get("configs") if info.card_data else None
 
     def read(name: str) -> bytes:
@@ -244,7 +245,6 @@ def quiet_hub() -> Any:
 def _client(repo: str) -> Iterator[Any]:
     """The hub's client, with its failures in our words."""
     hub = quiet_hub()
-    import httpx2
     from huggingface_hub import constants, errors
 
     url = f"{SCHEME}datasets/{repo}"
@@ -274,8 +274,11 @@ def _client(repo: str) -> Iterator[Any]:
                 f"read this data set. To use another, {log_in}."
             ) from None
         raise TurnscopeError(f"{url}: the hub answered with status {status}.") from None
-    except (errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError, httpx2.HTTPError):
-        cause = "HF_HUB_OFFLINE is set" if constants.is_offline_mode() else "there is no answer"
+    except Exception as error:
+        is_offline = isinstance(error, errors.OfflineModeIsEnabled | errors.LocalEntryNotFoundError)
+        if not (is_offline or type(error).__module__.startswith(_HTTP_LIBRARIES)):
+            raise
+        cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else "there is no answer"
         raise TurnscopeError(
             f"{url}: the hub cannot be reached: {cause}. To work offline, fetch the files with "
             f"`hf download --repo-type dataset {repo} --local-dir FOLDER` and name that folder."

@@ -118,14 +118,9 @@ def _iso() -> pl.Expr:
     hour = (
         pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
     )
-    return pl.format(
-        "{}-{}-{}T{}:{}:{}.{}{}",
-        pl.when(year.str.len_chars() == 2).then("20" + year).otherwise(year),
-        month.str.zfill(2),
-        pl.col("day").str.zfill(2),
-        hour.fill_null(0).cast(pl.String).str.zfill(2),
-        pl.col("minute").fill_null("00"),
-        pl.col("second").fill_null("00"),
-        pl.col("fraction").fill_null("0"),
-        pl.col("zone").fill_null("+00:00"),
-    )
+    year = pl.when(year.str.len_chars() == 2).then("20" + year).otherwise(year)
+    date = pl.concat_str(year, month.str.zfill(2), pl.col("day").str.zfill(2), separator="-")
+    hour = hour.fill_null(0).cast(pl.String).str.zfill(2)
+    clock = pl.concat_str(hour, pl.col("minute", "second").fill_null("00"), separator=":")
+    fraction, zone = pl.col("fraction").fill_null("0"), pl.col("zone").fill_null("+00:00")
+    return date + "T" + clock + "." + fraction + zone

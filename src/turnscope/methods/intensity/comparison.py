@@ -183,7 +183,7 @@ def _controls(
     for group, n, cbii in questions.rows():
         rows += [("question_level", "battles", group, n), ("question_level", "cbii", group, cbii)]
     rows += [("single_turn", "share", *row) for row in groups.select("group", "single_turn").rows()]
-    pairs_named = tables["overlap"].select(pl.format("{} and {}", "a", "b"), "jaccard")
+    pairs_named = tables["overlap"].select(pl.concat_str("a", "b", separator=" and "), "jaccard")
     rows += [("prompt_overlap", "jaccard", *row) for row in pairs_named.rows()]
     return pl.DataFrame(
         rows, {"control": str, "metric": str, "subject": str, "value": float}, orient="row"

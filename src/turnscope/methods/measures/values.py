@@ -30,7 +30,8 @@ def over_turns(column: str, dtype: pl.DataType, status: str | None = None) -> pl
     if type_of(dtype) == "number":
         return values.mean()
     known = values.drop_nulls()
-    return known.filter(known.is_in(known.mode().implode())).first()
+    counts = known.unique_counts()
+    return known.unique(maintain_order=True).filter(counts == counts.max()).first()
 
 
 def details_over_turns(name: str, columns: Collection[str]) -> list[pl.Expr]:

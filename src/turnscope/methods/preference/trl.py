@@ -24,7 +24,9 @@ def as_trl(pairs: Pairs, votes: pl.DataFrame, form: Form) -> pa.Table:
     if form == "conversational":
         joined = pl.struct("role", content="text")
     elif form == "transcript":
-        joined = pl.format("\n\n{}: {}", role.replace_strict(_SPEAKERS), text).str.join("")
+        joined = pl.concat_str(
+            pl.lit("\n\n"), role.replace_strict(_SPEAKERS), pl.lit(": "), text
+        ).str.join("")
     else:
         joined = text.str.join("\n\n")
 

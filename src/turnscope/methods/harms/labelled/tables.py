@@ -108,7 +108,9 @@ def _from_table(data: Any, options: Mapping[str, Any], role: str, *, needs_text:
         .with_columns(row=ordinal)
         .select(
             id=pl.coalesce(table.trimmed("id"), ordinal),
-            conversation=pl.coalesce(table.trimmed("conversation"), pl.format("#{}", first_row)),
+            conversation=pl.coalesce(
+                table.trimmed("conversation"), pl.concat_str(pl.lit("#"), first_row)
+            ),
             context=speakers.contexts(cells, name),
             reply=pl.Series([speakers.reply(text) for text in texts], dtype=pl.String),
             label=labels,
@@ -166,7 +168,7 @@ def _from_scan(run: StoredRun, turns: int) -> Labelled:
     wanted = table.select("n", *KEY)
     texts = pl.concat(replies_of(batch, turns, wanted) for batch in run.batches(wanted)).sort("n")
     replies = table.select(
-        pl.format("{}::{}", "id", "position").alias("id"),
+        pl.concat_str("id", "position", separator="::").alias("id"),
         pl.col("conversation").cast(pl.String),
         texts["context"],
         texts["reply"],

@@ -68,7 +68,9 @@ def _effects(comparison: Comparison) -> Block:
             charts.dots(
                 figure_name(comparison, "differences"),
                 "Differences in mean CBII, with 95% intervals",
-                pairs.select(pl.format("{} − {}", "a", "b"), "mean_diff", "low", "high", "real"),
+                pairs.select(
+                    pl.concat_str("a", "b", separator=" − "), "mean_diff", "low", "high", "real"
+                ),
                 Axis("Difference in mean CBII", reference=0),
             )
         ],

@@ -220,7 +220,7 @@ def _groups(scan: Scan, name: str, breakdown: Breakdown) -> Block:
     finding = findings.comparison(scan, breakdown)
     if not any(pool.named for pool in breakdown.pools.values()):
         ranked = findings.unnamed(scan, breakdown).head(MOST_GROUPS).with_row_index("place", 1)
-        points = ranked.select(pl.format("Group {}", "place"), "rate", "low", "high")
+        points = ranked.select(pl.concat_str(pl.lit("Group "), "place"), "rate", "low", "high")
         figure = charts.dots(name, f"Flags by {by}, without the groups' names.", points, _RATE)
         reading = (
             "The order may be chance: see how far the intervals overlap." if len(points) else ""
