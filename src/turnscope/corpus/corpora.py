@@ -9,7 +9,7 @@ from pathlib import PurePath
 from turnscope.corpus.containers.base import Unreadable
 from turnscope.corpus.containers.choose import NotDataError
 from turnscope.corpus.containers.transcript import Transcript, with_own_ids
-from turnscope.corpus.date_order import agreed
+from turnscope.corpus.date_order import agreed, with_orders
 from turnscope.corpus.inputs import Input, open_input
 from turnscope.corpus.layouts.mapping import ColumnMap, UnknownLayoutError
 from turnscope.corpus.notes import first_few
@@ -28,7 +28,8 @@ def open_corpus(
     corpus: str, sources: Sequence[Source], options: Options, warnings: list[str]
 ) -> list[Input]:
     attempts = list(_attempts(corpus, _without_copies(corpus, sources, warnings), options))
-    inputs = _grouped_for_reading(_with_transcript_ids(_usable_inputs(attempts, options, warnings)))
+    inputs = with_orders(_usable_inputs(attempts, options, warnings), options)
+    inputs = _grouped_for_reading(_with_transcript_ids(inputs))
     warnings += _mixed_layouts(inputs)
     return inputs
 
@@ -77,7 +78,9 @@ def _usable_inputs(attempts: list[_Attempt], options: Options, warnings: list[st
             inputs.append(item)
         elif not isinstance(item, NotDataError) and (like := _sibling(source, tables or opened)):
             cause = str(item).removeprefix(f"{source.name}: ").removesuffix(".")
-            inputs.append(replace(like, source=source, container=Unreadable(cause)))
+            inputs.append(
+                replace(like, source=source, container=Unreadable(cause), has_dates=False)
+            )
         elif found:
             left_out.append(source.name)
         else:
@@ -104,11 +107,13 @@ def _without_copies(corpus: str, sources: Sequence[Source], warnings: list[str])
     Equal files that are numbered parts of a whole, or a chat each, may be meant as they are.
     """
     local = [s for s in sources if isinstance(s, File) and not s.is_remote and not s.part]
-    sizes = Counter(file.size for file in local)
+    local.sort(key=lambda file: len(file.name))
+    sizes = [file.size for file in local]
+    counts = Counter(sizes)
     originals: dict[str, File] = {}
     copies, twins = list[File](), list[File]()
-    for file in sorted(local, key=lambda file: len(file.name)):
-        if sizes[file.size] < 2 or not file.size or file.suffix in TEXT_SUFFIXES:
+    for file, size in zip(local, sizes, strict=True):
+        if counts[size] < 2 or not size or file.suffix in TEXT_SUFFIXES:
             continue
         if (original := originals.setdefault(file.sha256(), file)) is not file:
             (twins if _are_numbered(file, original) else copies).append(file)
@@ -118,7 +123,7 @@ def _without_copies(corpus: str, sources: Sequence[Source], warnings: list[str])
                 f"{corpus}: these are exact copies of other files, and were {fate}: {names}."
             )
     left_out = set(copies)
-    return [source for source in sources if source not in left_out]
+    return [source for source in sources if not left_out or source not in left_out]
 
 
 def _are_numbered(a: File, b: File) -> bool:
@@ -146,7 +151,7 @@ def _with_transcript_ids(inputs: list[Input]) -> list[Input]:
     """A transcript's id is its file's name, with as many folders as make it the only one."""
     texts = {n: i.container for n, i in enumerate(inputs) if isinstance(i.container, Transcript)}
     named = dict(zip(texts, with_own_ids([*texts.values()]), strict=True))
-    return [replace(item, container=named.get(n, item.container)) for n, item in enumerate(inputs)]
+    return [replace(i, container=named[n]) if n in named else i for n, i in enumerate(inputs)]
 
 
 def _grouped_for_reading(inputs: list[Input]) -> list[Input]:

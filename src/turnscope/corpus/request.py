@@ -51,9 +51,9 @@ class Request:
         is_scattered = any(item.columns.layout.shape.regroup for item in logs.inputs)
         return "message" if is_scattered else "record"
 
-    def columns(self, item: Input, logs: Logs) -> ColumnMap:
+    def columns(self, item: Input, periods: Sequence[str]) -> ColumnMap:
         """The input's own map, with the requested columns added."""
-        layout, skipped = item.columns.layout, (*_CANONICAL, *self.periods(logs))
+        layout, skipped = item.columns.layout, (*_CANONICAL, *periods)
         stored = [name for name in (*layout.harmless, *self.by, *self.keep) if name not in skipped]
         fields = dict(item.columns.fields)
         for name in stored:

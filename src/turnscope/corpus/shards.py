@@ -14,7 +14,8 @@ import polars as pl
 from turnscope.corpus.batch import Batch
 from turnscope.corpus.canonical import Decoding, to_batch
 from turnscope.corpus.containers import base
-from turnscope.corpus.containers.base import Chunk, Rows
+from turnscope.corpus.containers.base import Chunk, Rows, Wanted
+from turnscope.corpus.containers.json_small import load_together
 from turnscope.corpus.inputs import Input
 from turnscope.corpus.logs import Logs
 from turnscope.corpus.notes import HARMLESS_VALUE, OTHER_VALUE
@@ -148,7 +149,8 @@ def _stored_pieces(
 ) -> Iterator[_Piece]:
     """Small chunks of files that are alike share a piece, so many small files stay cheap."""
     held: list[tuple[str, Chunk]] = []
-    decoding, size, count, position, salt = None, 0, 0, behind, user_salt()
+    decoding: Decoding | None = None
+    size, count, position = 0, 0, behind
 
     def piece() -> _Piece:
         assert decoding
@@ -163,26 +165,42 @@ def _stored_pieces(
         origin = partial(_stored_origin, names, decoding)
         return _Piece(pl.DataFrame(index), position, partial(_decode, loads, decoding), origin)
 
-    for item in inputs:
-        own = replace(
-            Decoding.of(request.columns(item, logs), logs.options, request.seed), salt=salt
-        )
-        if held and own != decoding:
+    for item, own, wanted in _decodings(inputs, logs, request):
+        if held and decoding and own is not decoding and _how(own) != _how(decoding):
             yield piece()
         decoding = own
-        for chunk in item.container.chunks(own.columns.wanted()):
+        for chunk in item.container.chunks(wanted):
             size, count = (size, count) if held else (0, 0)
             size, count = size + chunk.size, count + len(chunk.numbers)
             position = behind + chunk.position
             held.append((item.source.name, chunk))
             if 2 * size >= base.CHUNK_BYTES or 2 * count >= base.CHUNK_RECORDS:
                 yield piece()
-        behind += total_bytes([item])
+        behind += (stored := total_bytes([item]))
         # A file that joins the folder later then leaves the others' shards as they are.
-        if held and 8 * max(size, total_bytes([item])) >= base.CHUNK_BYTES:
+        if held and 8 * max(size, stored) >= base.CHUNK_BYTES:
             yield piece()
     if held:
         yield piece()
+
+
+def _decodings(
+    inputs: Sequence[Input], logs: Logs, request: Request
+) -> Iterator[tuple[Input, Decoding, Wanted]]:
+    salt, periods = user_salt(), request.periods(logs)
+    for _, group in groupby(inputs, lambda item: (item.columns, item.names)):
+        alike = list(group)
+        columns = request.columns(alike[0], periods)
+        decoding = replace(Decoding.of(columns, logs.options, request.seed), salt=salt)
+        wanted = columns.wanted()
+        yield from ((item, decoding, wanted) for item in alike)
+
+
+def _how(decoding: Decoding) -> object:
+    """Equal for layouts that differ only in how they are recognised."""
+    layout = decoding.columns.layout
+    read: Any = layout.shape, layout.envelope, layout.harmless
+    return replace(decoding, columns=replace(decoding.columns, layout=read))
 
 
 def _stored_origin(files: Sequence[str], decoding: Decoding) -> Origin:
@@ -210,7 +228,7 @@ def _digest(text: str, *frames: pl.DataFrame) -> str:
 
 
 def _decode(loads: Sequence[Callable[[], Rows]], decoding: Decoding, index: pl.DataFrame) -> Batch:
-    rows = Rows.concat([load() for load in loads]).take(index["place"].cast(pl.Int64).to_numpy())
+    rows = load_together(loads).take(index["place"].cast(pl.Int64).to_numpy())
     return to_batch(rows, index.drop("place"), decoding)
 
 

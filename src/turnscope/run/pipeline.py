@@ -15,7 +15,7 @@ from turnscope.corpus.inputs import Input
 from turnscope.corpus.logs import Logs, as_logs
 from turnscope.corpus.options import ReadOptions
 from turnscope.corpus.request import Request
-from turnscope.corpus.sources.files import File
+from turnscope.corpus.sources.files import SMALL, File
 from turnscope.corpus.sources.find import find_corpora
 from turnscope.corpus.sources.remote import is_remote
 from turnscope.errors import NotApplicableError
@@ -185,6 +185,8 @@ def _describe(
     """A file has to be hashed, which goes on beside the run."""
     describe = partial(describe_source, item.corpus, item.source)
     if not isinstance(item.source, File):
+        return describe
+    if item.source.size <= SMALL and not item.source.is_remote:  # quicker than a look-up
         return describe
     key = snapshot.key(item.corpus, [item.source.name])
     if stored := shelf.get(key):

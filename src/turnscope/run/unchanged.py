@@ -11,10 +11,9 @@ import polars as pl
 
 from turnscope.corpus.containers.base import Chunk, Container, Rows, Wanted
 from turnscope.corpus.logs import Logs
+from turnscope.corpus.sources.files import SMALL
 from turnscope.run.resume import Snapshot
 from turnscope.run.shelf import Shelf
-
-_SMALL = 1 << 18  # bytes; such a file is scanned as fast as it is looked up
 
 
 def without_scans(logs: Logs, snapshot: Snapshot, shelf: Shelf) -> Logs:
@@ -23,7 +22,7 @@ def without_scans(logs: Logs, snapshot: Snapshot, shelf: Shelf) -> Logs:
         return logs
     inputs = []
     for item, key in zip(logs.inputs, snapshot.keys_with_earlier_files(), strict=True):
-        is_large = getattr(item.source, "size", 0) > _SMALL
+        is_large = getattr(item.source, "size", 0) > SMALL
         if key and is_large and not item.columns.layout.shape.regroup:
             item = replace(item, container=_Listed(item.container, shelf, ("chunks", key)))
         inputs.append(item)

@@ -9,6 +9,7 @@ from turnscope.corpus.containers.base import Container
 from turnscope.corpus.containers.bounded import Bounded
 from turnscope.corpus.containers.csv import Csv, sniff
 from turnscope.corpus.containers.json import Json, no_such_list, open_json
+from turnscope.corpus.containers.json_small import open_small
 from turnscope.corpus.containers.memory import Memory
 from turnscope.corpus.containers.parquet import Parquet
 from turnscope.corpus.containers.partitioned import with_partitions
@@ -73,6 +74,16 @@ def open_container(source: Source, options: Mapping[str, Any] | None = None) -> 
     if source.part and span is None and not isinstance(container, Memory):
         raise no_such_list(source)
     return container
+
+
+def open_with_head(
+    source: Source, options: Mapping[str, Any]
+) -> tuple[Container, list[dict[str, Any]]]:
+    """A small file of JSON is read only once for both."""
+    if isinstance(source, File) and not options.get("encoding") and (small := open_small(source)):
+        return small
+    container = open_container(source, options)
+    return container, container.head()
 
 
 def _open_text(file: File, encoding: str | None) -> Container:

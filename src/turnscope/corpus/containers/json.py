@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -145,11 +145,8 @@ class Json:
             values = (v for _, block in self._blocks(text, SLICE) for v in self._parsed(block))
             return next((v for v in islice(values, 10) if not isinstance(v, Exception)), None)
 
-    def head(self) -> list[dict[str, Any]]:
-        return self._head
-
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
-        schema = guess_schema(self._head, wanted)
+        schema = guess_schema(self.head(), wanted)
         with self._open() as text:
             for numbers, block in self._blocks(text, base.CHUNK_BYTES):
                 if isinstance(block, str):
@@ -167,8 +164,8 @@ class Json:
                     lines = (block.line(number).strip() for number in block.filled.tolist())
                     yield numbers, [b'{"messages":%s}' % x if x[:1] == b"[" else x for x in lines]
 
-    @cached_property
-    def _head(self) -> list[dict[str, Any]]:
+    def head(self) -> list[dict[str, Any]]:
+        """Parsed afresh each time: the heads of a folder's files may be most of the folder."""
         records: list[Any] = []
         failures: list[Any] = []
         with self._open() as text:

@@ -107,6 +107,19 @@ def wrapped_records(file: File, found: Outline, first_item: Callable[[Span], Any
     return tables[0]
 
 
+def is_one_record(value: dict[str, Any]) -> bool:
+    """Whether an object is plainly no wrapper of records, however long its lists."""
+    lists = {key.lower(): items for key, items in value.items() if isinstance(items, list)}
+    if keyed_records(value) or len(lists) > _MOST_ARRAYS:
+        return False
+    tables = {k: items[0] for k, items in lists.items() if items and isinstance(items[0], dict)}
+    return (
+        not tables
+        or not _PARTS_OF_A_RECORD.isdisjoint(lists)
+        or any(is_message(item) and key not in _USUAL_WRAPPERS for key, item in tables.items())
+    )
+
+
 def is_message(item: dict[str, Any]) -> bool:
     keys = [key.lower() for key in item]
     if "iscreatedbyuser" in keys:  # LibreChat's have the id of their conversation too

@@ -55,15 +55,20 @@ class Scanner:
         return escaped
 
 
+def openers(text: bytes) -> int:
+    """How many opening brackets it has, which no nest can be deeper than."""
+    return int(np.count_nonzero((np.frombuffer(text, np.uint8) | _FOLD) == _OPEN))
+
+
 def too_deep(block: bytes, bounds: NDArray[np.intp], limit: int) -> list[int]:
     """Which lines are nested past the limit. Line n is block[bounds[n] : bounds[n + 1]]."""
     # Only a line with that many opening brackets can be, and counting them is quick.
     data, before = np.frombuffer(block, np.uint8), np.zeros(len(bounds), np.int64)
     for start in range(0, len(data), SLICE):
-        openers = start + np.flatnonzero((data[start : start + SLICE] | _FOLD) == _OPEN)
+        found = start + np.flatnonzero((data[start : start + SLICE] | _FOLD) == _OPEN)
         # This leaves out most of those in text, and of a nest's at most the innermost.
-        openers = openers[_MAY_FOLLOW[data.take(openers + 1, mode="clip")]]
-        before += np.searchsorted(openers, bounds)
+        found = found[_MAY_FOLLOW[data.take(found + 1, mode="clip")]]
+        before += np.searchsorted(found, bounds)
     view = memoryview(block)
     lines = {n: view[bounds[n] : bounds[n + 1]] for n in np.flatnonzero(np.diff(before) >= limit)}
     if _all_whole_and_shallow(b"".join(lines.values()), limit):

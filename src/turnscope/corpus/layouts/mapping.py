@@ -91,6 +91,9 @@ def find_column(name: str, names: Sequence[str]) -> Column | None:
     return None
 
 
+_find_column = lru_cache(maxsize=4096)(find_column)
+
+
 @lru_cache(maxsize=64)
 def _folded(names: tuple[str, ...]) -> dict[str, str]:
     return {fold(name): name for name in reversed(names)}
@@ -127,8 +130,40 @@ def recognise(source: str, head: Head, format: str | None, given: Mapping[str, s
 
 def _first_fit(head: Head, given: Mapping[str, str]) -> "_Match | None":
     table = _Table(head)
-    matches = (_Match(layout, table, given) for layout in LAYOUTS.values())
+    possible = _possible(tuple(table.names), frozenset(given))
+    matches = (_Match(layout, table, given) for layout in possible)
     return next((match for match in matches if match.fits()), None)
+
+
+@lru_cache(maxsize=256)
+def _possible(names: tuple[str, ...], given: frozenset[str]) -> list[Layout]:
+    """The layouts that the names of the columns allow. A folder's files mostly share those."""
+
+    def allows(layout: Layout) -> bool:
+        if layout.envelope:
+            return not set(layout.envelope.keys).isdisjoint(names)
+        needed = [layout.columns[field] for field in layout.shape.required if field not in given]
+        choices = (*needed, *([name] for name in layout.signature))
+        return all(any(find_column(name, names) for name in choice) for choice in choices)
+
+    return list(filter(allows, LAYOUTS.values()))
+
+
+@lru_cache(maxsize=256)
+def _paths(layout: str, names: tuple[str, ...]) -> list[str]:
+    """The layout's usual names that lead into one of these columns."""
+    usual = (name for candidates in LAYOUTS[layout].columns.values() for name in candidates)
+    return [name for name in usual if len(find_column(name, names) or ()) > 1]
+
+
+@lru_cache(maxsize=256)
+def _filling(
+    layout: str, names: tuple[str, ...], given: tuple[tuple[str, str], ...], lost: frozenset[str]
+) -> dict[str, tuple[Column, ...]]:
+    """The columns of each field. The values count only by the paths that are `lost` in them."""
+    table = _Table([dict.fromkeys(names)], lost)
+    opened = dataclasses.replace(LAYOUTS[layout], envelope=None)
+    return _Match(opened, table, dict(given)).fields_by_name()
 
 
 def first_fit(head: Head) -> ColumnMap | None:
@@ -139,9 +174,10 @@ def first_fit(head: Head) -> ColumnMap | None:
 class _Table:
     """The first records, by column."""
 
-    def __init__(self, head: Head) -> None:
+    def __init__(self, head: Head, lost: Iterable[str] = ()) -> None:
         self.head, self.names = head, column_names(head)
-        self._found: dict[str, Column | None] = {}
+        self._names = tuple(self.names)
+        self._found: dict[str, Column | None] = dict.fromkeys(lost)
 
     @cached_property
     def rows(self) -> Rows:
@@ -149,7 +185,7 @@ class _Table:
 
     def find(self, name: str) -> Column | None:
         if name not in self._found:
-            column = find_column(name, self.names)
+            column = _find_column(name, self._names)
             is_lost = column and len(column) > 1 and leads_nowhere(self.rows, column)
             self._found[name] = None if is_lost else column
         return self._found[name]
@@ -204,6 +240,15 @@ class _Match:
         return layout.fits is None or layout.fits(head)
 
     def column_map(self) -> ColumnMap:
+        name, names = self.layout.name, tuple(self.table.names)
+        paths = (*_paths(name, names), *filter(None, self.given.values()))
+        lost = frozenset(path for path in paths if not self.table.find(path))
+        fields = _filling(name, names, tuple(self.given.items()), lost)
+        if "winner" in fields and "winner" not in self.given and not self._present("winner"):
+            fields = {**fields, "winner": tuple(self._verdicts()) or fields["winner"]}
+        return ColumnMap(self.layout, fields)
+
+    def fields_by_name(self) -> dict[str, tuple[Column, ...]]:
         fields = {}
         for field, candidates in self.layout.columns.items():
             found = self._present(field)[:1]
@@ -218,9 +263,7 @@ class _Match:
                     ]
                 found = self._free(found)
             fields[field] = tuple(dict.fromkeys(found))
-        if "winner" in fields and "winner" not in self.given and not self._present("winner"):
-            fields["winner"] = tuple(self._verdicts()) or fields["winner"]
-        return ColumnMap(self.layout, fields)
+        return fields
 
     def _verdicts(self) -> list[Column]:
         """A column with a vaguer name holds the winner if all its values spell one."""

@@ -40,7 +40,8 @@ class Fields:
     def sources(self, field: str) -> list[str]:
         """The source's names for the columns that fill the field."""
         columns = self.columns.get(field, ())
-        return [".".join(c) for c in columns if _has_values(_follow(self.rows, c))]
+        present = (c for c in columns if c[0] in self.rows.columns)
+        return [".".join(c) for c in present if _has_values(_follow(self.rows, c))]
 
     def has(self, field: str) -> bool:
         return bool(self.filled(field))

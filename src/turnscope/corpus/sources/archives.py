@@ -91,6 +91,8 @@ def is_workbook(file: File) -> bool:
 
 def expand(file: File) -> list[File]:
     """The likely logs inside an archive. Any other file stands for itself."""
+    if file.found and file.suffix not in ARCHIVE_SUFFIXES:
+        return [file]
     files, total = [], 0
     room = file.limits.room(file.size)
     for inner in _expand(file, _DEEPEST):

@@ -54,13 +54,13 @@ def likely_logs(names: Iterable[str], read: Callable[[str], bytes] | None = None
     def is_likely(path: PurePosixPath) -> bool:
         if any(map(is_hidden, path.parts)) or path in ours:
             return False
-        if not exports.isdisjoint(path.parents):  # the rest is settings and uploads
+        if exports and not exports.isdisjoint(path.parents):  # the rest is settings and uploads
             return bool(_CONVERSATIONS.fullmatch(path.name))
-        if not evals.isdisjoint(path.parents) and _OF_AN_EVAL.search(path.as_posix()):
+        if evals and not evals.isdisjoint(path.parents) and _OF_AN_EVAL.search(path.as_posix()):
             return False
-        if plain_suffix(path) in TEXT_SUFFIXES:
+        if (suffix := plain_suffix(path)) in TEXT_SUFFIXES:
             return not _PAPERWORK.fullmatch(plain_stem(path))
-        is_data = plain_suffix(path) in (*TABLE_SUFFIXES, *ARCHIVE_SUFFIXES)
+        is_data = suffix in (*TABLE_SUFFIXES, *ARCHIVE_SUFFIXES)
         return is_data and not _BOOKKEEPING.fullmatch(path.name)
 
     return [name for name, path in paths.items() if is_likely(path)]

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO, NamedTuple, Protocol
 
@@ -33,6 +33,7 @@ _DAMAGE: tuple[Any, ...] = (
     *(zlib.error, zlib_ng.error, lzma.LZMAError),
 )
 _STEP = 1 << 16
+SMALL = 1 << 18  # bytes of a file that costs more to open than to read
 
 
 class Stat(NamedTuple):
@@ -131,7 +132,7 @@ class File:
     def stamp(self) -> tuple[int, int]:
         return self.size, self.path.stat().st_mtime_ns
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         return plain_suffix(PurePath(self.whole_name))
 
@@ -154,6 +155,14 @@ class File:
         with self.open() as stream:
             return stream.read(size)
 
+    def whole(self) -> bytes:
+        """A small file as it is stored. Empty for a large one, or one that is far away."""
+        if (not isinstance(self.path, Path) and not self._is_member) or self.size > SMALL:
+            return b""
+        with suppress(*_DAMAGE), self._raw() as raw:
+            return bytes(raw.read())
+        return b""
+
     def open_native(self) -> pa.NativeFile:
         """For formats that are read out of order. A packed file needs `unpacked` first."""
         opener = getattr(self.path, "open_native", None)
@@ -174,7 +183,8 @@ class File:
         failures: tuple[Any, ...] = (InputError, *_DAMAGE) if self._is_member else ()
         with suppress(*failures), self._raw() as raw:
             # Large reads: each one gives up the GIL and has to wait for it again.
-            while block := raw.read(1 << 23):
+            step = min(self.size + 1, 1 << 23)
+            while block := raw.read(step):
                 digest.update(block)
         return digest.hexdigest()
 
@@ -217,12 +227,9 @@ def _copy(file: File, stamp: object) -> Path:
 
 def plain_suffix(path: PurePath) -> str:
     """The suffix under any compression: .jsonl for logs.jsonl.gz."""
-    return _plain(path).suffix.lower()
+    suffix = path.suffix.lower()
+    return path.with_suffix("").suffix.lower() if suffix in COMPRESSED_SUFFIXES else suffix
 
 
 def plain_stem(path: PurePath) -> str:
-    return _plain(path).stem
-
-
-def _plain(path: PurePath) -> PurePath:
-    return path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
+    return (path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path).stem

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -212,30 +213,42 @@ def _local_files(text: str, limits: Limits) -> list[File]:
 
 
 def _logs_in(folder: Path) -> list[Path]:
-    names = (inner.relative_to(folder).as_posix() for inner in _walk(folder))
-    return [folder / n for n in likely_logs(names, lambda name: File(name, folder / name).start())]
+    names = likely_logs(_walk(folder), lambda name: File(name, folder / name).start())
+    return [folder / name for name in names]
 
 
 def _printable(path: Path) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[str]:
+    """The names of the files under it, with / between folders."""
     if (real := folder.resolve()) in above:  # a link back up
         return
     try:
-        children = [path for path in folder.iterdir() if not is_hidden(path.name)]
+        with os.scandir(folder) as listing:
+            entries = [entry for entry in listing if not is_hidden(entry.name)]
     except OSError as error:
         raise InputError(f"{folder}: cannot be listed: {error.strerror}.") from None
-    for path in children:
-        if path.is_dir():
-            yield from _walk(path, (*above, real, *real.parents))
-        elif path.is_file():
-            yield path
+    for entry in entries:
+        own = Path(entry) if entry.is_symlink() else entry  # a link may run in a circle
+        if own.is_dir():
+            inner = _walk(folder / entry.name, (*above, real, *real.parents))
+            yield from (f"{entry.name}/{name}" for name in inner)
+        elif own.is_file():
+            yield entry.name
 
 
 def _in_order(sources: list[Source]) -> list[Source]:
     """Files sorted and each taken once, then frames as given."""
-    files = {(s.path.resolve(), s.part): s for s in sources if isinstance(s, File)}
+    real_folder = cache(os.path.realpath)
+
+    def real(path: Place) -> object:
+        if not isinstance(path, Path):
+            return path.resolve()
+        folder, name = os.path.split(os.path.realpath(path) if path.is_symlink() else path)
+        return real_folder(folder), os.path.normcase(name)
+
+    files = {(real(s.path), s.part): s for s in sources if isinstance(s, File)}
     frames = [source for source in sources if isinstance(source, Frame)]
     return [*sorted(files.values(), key=lambda file: file.name), *frames]
