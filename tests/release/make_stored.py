@@ -73,7 +73,6 @@ def reopen():
         "harms": turnscope.validate("scan", "harms.csv"),
         "checks": turnscope.validate("audit", "correctness.csv", "markers.csv"),
         "cache": turnscope.harms_scan("chats.jsonl", turnscope.Judge(**judge, max_calls=0)),
-        "detector": turnscope.harms_bench("gold.csv", "detector", encoder="encoder"),
         "model": turnscope.preference("battles.jsonl", apply="model.json"),
     }
 
@@ -84,9 +83,13 @@ def figures(results):
         "misaligned": results["checks"].correctness["value"][0],
         "marker_recall": results["checks"].markers.filter(metric="recall")["value"][0],
         "cached_labels": results["cache"].replies["label"].to_list(),
-        "scores": results["detector"].predictions["score"].drop_nulls().head(20).to_list(),
         "preferences": results["model"].predictions.select(pl.col(pl.Float64))[:20, 0].to_list(),
     }
+
+
+def detector_scores():
+    bench = turnscope.harms_bench("gold.csv", "detector", encoder="encoder")
+    return bench.predictions["score"].drop_nulls().head(20).to_list()
 
 
 def main():
@@ -97,7 +100,7 @@ def main():
         os.environ |= {"TURNSCOPE_CACHE": "cache", "TURNSCOPE_SALT": "not a secret"}
         make(folder)
         shutil.copytree(folder, target, dirs_exist_ok=True)  # beside the smaller fixtures
-        expected = json.dumps(figures(reopen()), indent=1)
+        expected = json.dumps(figures(reopen()) | {"scores": detector_scores()}, indent=1)
     (target / "expected.json").write_text(expected + "\n", encoding="utf-8")
 
 

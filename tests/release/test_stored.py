@@ -8,7 +8,7 @@ import pytest
 
 import turnscope
 from tests.checking.runs import tagged
-from tests.release.make_stored import HOME, figures, reopen
+from tests.release.make_stored import HOME, detector_scores, figures, reopen
 from turnscope.judge.store import rationales
 
 
@@ -22,6 +22,7 @@ def folder(request, tmp_path, monkeypatch):
 
 def test_sheets_caches_and_models_give_the_same_figures(folder):
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
+    del expected["scores"]
     found = figures(reopen())
     assert found.keys() == expected.keys()
     for name, value in expected.items():
@@ -32,6 +33,13 @@ def test_sheets_caches_and_models_give_the_same_figures(folder):
     assert found["cached_labels"] == truths
     page = (folder / "scan/report.html").read_text("utf-8")
     assert page.index("checked by people") < page.index('id="data"')
+
+
+def test_a_detector_gives_the_same_scores(folder):
+    # The toy encoder was saved by 1.0, in a format of its own. Real ones are in the older format.
+    pytest.importorskip("tokenizers", minversion="1.0")
+    expected = json.loads((folder / "expected.json").read_text("utf-8"))["scores"]
+    assert detector_scores() == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_run_explains_and_can_be_replaced(folder):
