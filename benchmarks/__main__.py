@@ -5,7 +5,6 @@ kept for the next run in TURNSCOPE_BENCH, by default in the system's temporary f
 at full scale. The exit status is 1 if a benchmark fails or its answers disagree.
 """
 
-import argparse
 import ast
 import os
 import platform
@@ -15,7 +14,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.harness import SCRATCH
+from benchmarks.harness import SCRATCH, chosen
 
 NAMES = (
     "everyday",
@@ -34,16 +33,9 @@ _HERE = Path(__file__).parent
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the inputs' sizes")
-    options = parser.parse_args()
-    if unknown := [name for name in options.names if name not in NAMES]:
-        parser.error(f"no benchmark is called {unknown[0]}. Use {', '.join(NAMES)}.")
-    if not options.scale > 0:
-        parser.error("--scale must be above 0.")
-    print(f"# Benchmarks\n\n{_machine()} Scale {options.scale:g}. Inputs are kept in {SCRATCH}.")
-    if failed := [name for name in options.names or NAMES if not _run(name, options.scale)]:
+    names, scale = chosen(__doc__, NAMES)
+    print(f"# Benchmarks\n\n{_machine()} Scale {scale:g}. Inputs are kept in {SCRATCH}.")
+    if failed := [name for name in names if not _run(name, scale)]:
         raise SystemExit(f"Failed: {', '.join(failed)}.")
 
 

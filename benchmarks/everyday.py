@@ -1,6 +1,5 @@
 """The everyday runs against their targets, beside the first release or a plainer job."""
 
-import argparse
 import io
 import json
 import shutil
@@ -15,7 +14,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks import inputs, intensity
-from benchmarks.harness import SCRATCH, TURNSCOPE, Timing, measure, sample, table, turnscope
+from benchmarks.harness import SCRATCH, TURNSCOPE, Timing, chosen, measure, sample, table, turnscope
 from benchmarks.shapes import SHAPES, shaped
 
 FIRST_RELEASE = "8cd6451"
@@ -65,7 +64,7 @@ def large_audit(scale: float) -> Iterator[Row]:
 
 def harm_scan(scale: float) -> Iterator[Row]:
     job, path = f"`harms scan`, {15 * scale:g} MB", inputs.chats(0.015 * scale)
-    yield _beside_first_release(job, 10, "harms scan", path, "--no-report")
+    yield _beside_first_release(job, 10, "harms scan", path, "--no-report", repeat=1)
 
 
 def row_groups(scale: float) -> Iterator[Row]:
@@ -86,19 +85,25 @@ def no_language(scale: float) -> Iterator[Row]:
 
 
 def one_more_file(scale: float) -> Iterator[Row]:
+    yield _after_one_file(0.3 * scale, *BARE["audit"])
+    yield _after_one_file(scale, *BARE["audit"])
+    yield _after_one_file(scale)
+
+
+def _after_one_file(gigabytes: float, *options: str) -> Row:
     folder = SCRATCH / "everyday-growing"
-    *earlier, newest = sorted(_split(0.3 * scale, 31).iterdir())
+    *earlier, newest = sorted(_split(gigabytes, 31).iterdir())
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     for path in earlier:
-        shutil.copy(path, folder)
-    _bare("audit", folder)
-    shutil.copy(newest, folder)
-    ours = measure(*TURNSCOPE, "audit", folder, "-o", RUN, "--quiet", *BARE["audit"])
-    fresh = turnscope("audit", folder, OTHER_RUN, *BARE["audit"])
+        (folder / path.name).hardlink_to(path)
+    turnscope("audit", folder, RUN, *options)
+    (folder / newest.name).hardlink_to(newest)
+    ours = measure(*TURNSCOPE, "audit", folder, "-o", RUN, "--quiet", *options)
+    fresh = turnscope("audit", folder, OTHER_RUN, *options)
     _require_same_tables(RUN, OTHER_RUN)
-    job = f"`audit --harms off --no-report`, {0.3 * scale:g} GB, after one file joins 30"
-    yield Row(job, ours, "A fresh run", fresh, time=0.25)
+    job = f"`{' '.join(['audit', *options])}`, {gigabytes:g} GB, after one file joins 30"
+    return Row(job, ours, "A fresh run", fresh, time=0.25)
 
 
 def tiny_files(scale: float) -> Iterator[Row]:
@@ -148,10 +153,14 @@ def _bare(command: str, path: Path, *more: object, repeat: int = 1) -> Timing:
     return turnscope(command, path, RUN, *BARE[command], *more, repeat=repeat)
 
 
-def _beside_first_release(job: str, speed: float, command: str, path: Path, *more: object) -> Row:
+def _beside_first_release(
+    job: str, speed: float, command: str, path: Path, *more: object, repeat: int = 3
+) -> Row:
     arguments = *command.split(), path, "--quiet", *more
-    theirs = measure(*_first_release(), *arguments, "-o", OTHER_RUN, output=OTHER_RUN)
-    ours = measure(*TURNSCOPE, *arguments, "-o", RUN, output=RUN)
+    theirs = measure(
+        *_first_release(), *arguments, "-o", OTHER_RUN, repeat=repeat, output=OTHER_RUN
+    )
+    ours = measure(*TURNSCOPE, *arguments, "-o", RUN, repeat=repeat, output=RUN)
     if _read(RUN) != _read(OTHER_RUN):
         raise SystemExit(f"The first release read another number of conversations in {path}.")
     return Row(job, ours, "The first release", theirs, speed=speed)
@@ -211,14 +220,9 @@ def _require_same_tables(run: Path, other: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.everyday", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(JOBS)}")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the inputs' sizes")
-    options = parser.parse_args()
-    if unknown := [name for name in options.names if name not in JOBS]:
-        parser.error(f"no job is called {unknown[0]}. Use {', '.join(JOBS)}.")
+    names, scale = chosen(__doc__, JOBS)
     _warm_up(TURNSCOPE)
-    rows = [row.cells() for name in options.names or JOBS for row in JOBS[name](options.scale)]
+    rows = [row.cells() for name in names for row in JOBS[name](scale)]
     header = ["Job", "Beside", *Timing.HEADER, "Its seconds", "Ratio", "Target"]
     print(table(header, rows, text_columns=2))
     print(

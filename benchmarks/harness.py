@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -101,9 +101,22 @@ def environment(*requirements: str) -> Path | None:
 
 
 def scale_option(description: str) -> float:
+    return chosen(description, ())[1]
+
+
+def chosen(description: str, names: Collection[str]) -> tuple[list[str], float]:
+    """From the command line: which of `names` to run, by default all, and at what scale."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the input's size")
-    return parser.parse_args().scale
+    if names:
+        parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(names)}")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the inputs' sizes")
+    options = parser.parse_args()
+    wanted = getattr(options, "names", None) or list(names)
+    if unknown := [name for name in wanted if name not in names]:
+        parser.error(f"nothing is called {unknown[0]}. Use {', '.join(names)}.")
+    if not options.scale > 0:
+        parser.error("--scale must be above 0.")
+    return wanted, options.scale
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:

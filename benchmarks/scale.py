@@ -22,7 +22,7 @@ CONVERSATIONS, BATTLES = 2_000_000, 135_000
 
 def start_up() -> list[list[str]]:
     path = sample("chats/wildchat/wildchat_sample.jsonl.gz")
-    turnscope("features", path, RUN, "--no-report")  # a first run compiles the text passes
+    turnscope("audit", path, RUN)  # a first run compiles the text passes
     timings = {
         "`--help`": measure(*TURNSCOPE, "--help", repeat=3),
         "`intensity --no-report`, 582 conversations": turnscope(

@@ -89,23 +89,22 @@ def test_a_local_detector(both, logs, detector, tmp_path):
     assert read_rows(tmp_path / "ray", "replies")["label"].n_unique() > 1
 
 
-def test_every_method_and_a_users_own_function(cluster, logs, tmp_path):
+def test_every_method_with_the_starter_and_a_users_own_function(cluster, logs, tmp_path):
     measures = {
         "long": lambda turns: turns["text"].str.len_chars() > 30,
         "sad": {"words": ["sad"]},
         "maker": {"column": "model", "equals": "m1"},
     }
-    options = {"measures": measures, "by": "sad", "harms": "off", "report": False}
+    options = {"measures": measures, "by": "sad", "harms": "all", "report": False}
     data = [logs.chats, logs.battles]
     local = turnscope.audit(data, output=tmp_path / "local", **options)
     turnscope.audit(
         data, output=tmp_path / "ray", engine="ray", ray_address=cluster.address, **options
     )
     assert_same_run(tmp_path / "ray", tmp_path / "local")
-    # The scan has tests of its own, with a detector that needs no download.
-    assert {m.method().name for m in registry.methods()} - local.manifest["options"].keys() == {
-        "harms"
-    }
+    assert {m.method().name for m in registry.methods()} <= local.manifest["options"].keys()
+    assert read_rows(tmp_path / "ray", "replies")["flagged"].n_unique() == 2
+    assert {"corrects", "at_risk", "long"} <= set(read_rows(tmp_path / "ray", "turns").columns)
 
 
 def test_a_judge(both, logs):
