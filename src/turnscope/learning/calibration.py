@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from turnscope.stats.arrays import Floats
@@ -24,6 +23,8 @@ def deal_folds(conversation: NDArray[np.intp], yes: NDArray[Any], seed: int) -> 
 
 def calibrate(log_odds: Floats, yes: Floats, weight: Floats) -> tuple[Floats, float]:
     """Platt scaling: the slope and intercept, and the log loss that they leave."""
+    from scipy.optimize import minimize
+
     # Platt's softened targets keep the slope finite where the classes are separable.
     yeses, noes = yes.sum(), (1 - yes).sum()
     target = yes * (yeses + 1) / (yeses + 2) + (1 - yes) / (noes + 2)

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -16,12 +15,12 @@ from numpy.typing import NDArray
 
 from turnscope.errors import InputError, NotApplicableError
 from turnscope.learning.download import locate
+from turnscope.learning.graph import with_layers
 
 Vectors = NDArray[np.float32]
 
-PACKAGES = ("onnxruntime", "onnx", "tokenizers", "huggingface_hub")
+PACKAGES = ("onnxruntime", "tokenizers", "huggingface_hub")
 TOKENS_FROM_EACH_END = 64
-NORMALISATION = re.compile(r"(LayerNorm|layer_norm)\.bias$")
 
 
 class Encoder:
@@ -33,9 +32,12 @@ class Encoder:
             )
         self.source, graph, tokenizer = locate(source)
         try:
-            self.digest = hashlib.sha256(graph.read_bytes() + tokenizer.read_bytes()).hexdigest()
+            digest = hashlib.sha256(model := graph.read_bytes())
+            digest.update(tokenizer.read_bytes())
+            self.digest = digest.hexdigest()
             self._encode = _encoding(tokenizer)
-            self._session, self._outputs = _start(graph)
+            model, self._outputs = with_layers(model)
+            self._session = _start(model, graph.parent)
             self._inputs = [entry.name for entry in self._session.get_inputs()]
             self.width = len(self._vector(self.tokenise(["Hello."])[0]))
         except Exception as error:  # these libraries share no narrower class
@@ -102,26 +104,16 @@ def stored_encoder(folder: Path, settings: dict[str, Any], given: str | None) ->
     return encoder
 
 
-def _start(path: Path) -> tuple[Any, list[str]]:
-    """A one-thread session, and the layers to read: two thirds of the way up, and the last.
-
-    The last layer is trained to keep a sentence's topic. Its tone survives better lower down.
-    """
+def _start(model: bytes, folder: Path) -> Any:
+    """A one-thread session. A large model keeps its weights in further files of the folder."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # on by default, and read at import
-    import onnx
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
-    model = onnx.load(path)
-    layers = [model.graph.output[0].name]
-    normalised = [n.output[0] for n in model.graph.node if any(map(NORMALISATION.search, n.input))]
-    if len(normalised) > 1:
-        layers.insert(0, normalised[2 * (len(normalised) - 1) // 3])
-        model.graph.output.add().name = layers[0]
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # failures are raised; it need not print them too
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", str(folder)
     )
-    return session, layers
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

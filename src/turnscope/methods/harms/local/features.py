@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.vq import kmeans
 from scipy.sparse import csr_array, hstack
 from scipy.special import softmax
 
@@ -84,6 +83,8 @@ class Space:
         topics: int = 4,
         context_weight: float = 0.7,
     ) -> Self:
+        from scipy.cluster.vq import kmeans
+
         context = Scaler.fit(inputs.context, context_weight)
         points = _unit(np.unique(context.scaled(inputs.context.vectors), axis=0))
         centres = np.zeros((0, points.shape[1]), np.float32)

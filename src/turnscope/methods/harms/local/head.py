@@ -12,9 +12,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import log_softmax
-from threadpoolctl import threadpool_limits
 
 from turnscope.learning.encoder import Vectors
 from turnscope.methods.harms.local.features import Features
@@ -47,6 +44,10 @@ class Head:
         cls, x: Features, targets: Floats, weights: Floats, c: float, tolerance: float = 1e-5
     ) -> Self:
         """`targets` has a row of class shares for each reply; `c` is the inverse L2 penalty."""
+        from scipy.optimize import minimize
+        from scipy.special import log_softmax
+        from threadpoolctl import threadpool_limits
+
         classes, gates = targets.shape[1], _gates(x)
         leading = [(x.reply.shape[1], gates.shape[1]), *[b.shape[1:] for b in _plain(x)], ()]
         shapes = [(*shape, classes) for shape in leading]
