@@ -4,14 +4,13 @@ import re
 import polars as pl
 import pytest
 
-from turnscope.text import language, letters
+from turnscope.text import language
 from turnscope.text.letters import count_letters
 
 ENGLISH = "Could you tell me which of these books would be the best one for my children to read? "
 
 
-def test_letters_are_counted_as_a_regular_expression_counts_them(monkeypatch):
-    monkeypatch.setattr(letters, "_PIECE", 200)
+def test_letters_are_counted_as_a_regular_expression_counts_them():
     draw = random.Random(0)
     texts = [
         "".join(draw.choices("aZ@[`{ \n\0é×ệяЁіλ中あー・한😀𠀀", k=draw.randrange(30)))

@@ -1,79 +1,55 @@
-import re
 from importlib.resources import files
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.methods.features.cases import TEXTS
 from tests.text.samples import real_texts
 from turnscope.errors import InputError
 from turnscope.text.blocks import read_blocks
 from turnscope.text.compiled import Texts
-from turnscope.text.phrases import CUES, LONGEST_SENTENCE, load_phrases
-from turnscope.text.prefilter import required_literals
+from turnscope.text.matching import LONGEST_SENTENCE
+from turnscope.text.phrases import CUES, Phrases, load_phrases
+from turnscope.text.reactions import cues as reaction_cues
+from turnscope.text.risk import cues as risk_cues
 from turnscope.text.scan import scan
 from turnscope.text.wording import read_wording
 
 BUNDLED = files("turnscope.text").joinpath("data/phrases.toml").read_text(encoding="utf-8")
 
 
-def assert_the_prefilter_loses_nothing(texts):
+def assert_cues_hold_where_polars_says(cues, texts):
+    """Returns how many sentences hold each."""
     buffers = Texts.of(texts)
     _, prose, _ = read_wording(buffers, *read_blocks(buffers))
     sentences = prose.to_series().str.extract_all(".+").explode().drop_nulls()
     sentences = sentences.str.head(LONGEST_SENTENCE)
-    phrases = load_phrases()
-    found = phrases.find(prose, pl.repeat(True, len(texts), eager=True))
-    for name in CUES[1:]:
-        expected = sentences.filter(phrases.cues[name].holds(sentences))
-        assert len(expected) > 0
-        assert found[name]["sentence"].to_list() == expected.to_list()
+    # Under other names, none is held to the opening.
+    renamed = {f"any {name}": cue for name, cue in cues.items()}
+    found = Phrases("", "", renamed).find(prose, pl.repeat(True, len(texts), eager=True))
+    for name, cue in renamed.items():
+        expected = sentences.filter(sentences.str.contains(cue.pattern))
+        if cue.exceptions:
+            struck = expected.str.replace_all(cue.exceptions, " ; ")
+            expected = expected.filter(struck.str.contains(cue.pattern))
+        assert found[name]["sentence"].to_list() == expected.to_list(), name
+    return [len(sentences) for sentences in found.values()]
 
 
-def test_the_prefilter_on_written_cases():
-    assert_the_prefilter_loses_nothing(pl.Series(TEXTS))
+def test_cues_in_written_cases():
+    counts = assert_cues_hold_where_polars_says(load_phrases().cues, pl.Series(TEXTS))
+    assert len(counts) == len(CUES) and min(counts) > 0
 
 
-def test_the_prefilter_on_real_texts(shared):
-    assert_the_prefilter_loses_nothing(real_texts(shared)["text"])
-
-
-@pytest.mark.parametrize(
-    ("pattern", "literals"),
-    [
-        ("colou?r", {"color", "colour"}),
-        ("(?:a|the) [a-z]+ elephant", {" elephant"}),
-        ("^next|fin[ae]l", {"\nnext", "final", "finel"}),
-        ("c\\+\\+", {"c++"}),
-        ("(?:word)*", {""}),
-        ("(?i)word", {""}),
-        ("[[:alpha:]]x", {""}),
-    ],
-)
-def test_required_literals(pattern, literals):
-    assert required_literals(pattern) == literals
-
-
-ATOMS = st.sampled_from(["a", "ab", "b c", "[ab]", "[a-c]", "[^a]", ".", r"\.", r"\w", "-", "[a-]"])
-PATTERNS = st.recursive(
-    ATOMS,
-    lambda inner: st.one_of(
-        st.lists(inner, min_size=2, max_size=4).map("".join),
-        st.lists(inner, min_size=2, max_size=3).map(lambda parts: f"(?:{'|'.join(parts)})"),
-        st.builds("(?:{}){}".format, inner, st.sampled_from(["?", "*", "+", "{0,2}", "{2}", "+?"])),
-        st.builds("{}{}".format, ATOMS, st.sampled_from(["?", "*", "{1,2}"])),
-    ),
-    max_leaves=8,
-)
-
-
-@settings(max_examples=200, derandomize=True, deadline=None)
-@given(PATTERNS, st.data())
-def test_every_match_holds_a_required_literal(pattern, data):
-    match = data.draw(st.from_regex(re.compile(pattern), fullmatch=True))
-    assert any(literal in match for literal in required_literals(pattern))
+@pytest.mark.slow
+def test_every_set_of_cues_in_real_texts(shared):
+    texts = real_texts(shared)["text"]
+    for cues in (
+        load_phrases().cues,
+        *map(reaction_cues.cues, ("user", "reply", "closing")),
+        *map(risk_cues.cues, ("user", "reply")),
+    ):
+        assert sum(assert_cues_hold_where_polars_says(cues, texts)) > 0
 
 
 def test_lists_can_be_replaced(tmp_path):

@@ -1,12 +1,11 @@
 """Characters in compiled code: tables of what each one is, and reading and writing UTF-8."""
 
-from functools import cache
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from turnscope.text.compiled import Bytes, helper, wide
+from turnscope.text.compiled import Bytes, inlined, wide
+from turnscope.text.once import once
 
 Table = NDArray[np.int32]
 
@@ -69,12 +68,18 @@ _RESPELLED = {
 }
 
 
-@cache
+def every_character(count: int) -> pl.Series:
+    """One text of the first so many code points, in order, with U+D7FF for each surrogate."""
+    points = np.arange(count, dtype="<u4")
+    points[0xD800:0xE000] = 0xD7FF
+    return pl.Series([points.tobytes().decode("utf-32-le")])
+
+
+@once
 def tables() -> tuple[Table, Table]:
     """By code point: its class bits, and its plain lower-case form (0 for none)."""
     points = np.arange(TABLE_SIZE, dtype=np.int32)
-    points[0xD800:0xE000] = 0xFFFD
-    everything = pl.Series([points.astype("<u4").tobytes().decode("utf-32-le")])
+    everything = every_character(TABLE_SIZE)
     classes = np.zeros(TABLE_SIZE, np.int32)
     for bit, pattern in _CLASSES.items():
         for run in everything.str.extract_all(f"{pattern}+")[0]:
@@ -89,7 +94,7 @@ def tables() -> tuple[Table, Table]:
     return classes, plain.astype(np.int32)
 
 
-@helper
+@inlined
 def decode(data: Bytes, at: int) -> tuple[int, int]:
     """The code point at a position in valid UTF-8, and its length in bytes."""
     point = wide(data[np.uint64(at)])
@@ -97,12 +102,15 @@ def decode(data: Bytes, at: int) -> tuple[int, int]:
         return point, 1
     size = 2 if point < 0xE0 else 3 if point < 0xF0 else 4
     point &= 0x7F >> size
-    for i in range(at + 1, at + size):
-        point = point << 6 | wide(data[np.uint64(i)] & 0x3F)
+    point = point << 6 | wide(data[np.uint64(at + 1)] & 0x3F)
+    if size > 2:
+        point = point << 6 | wide(data[np.uint64(at + 2)] & 0x3F)
+    if size > 3:
+        point = point << 6 | wide(data[np.uint64(at + 3)] & 0x3F)
     return point, size
 
 
-@helper
+@inlined
 def encode(point: int, data: Bytes, out: int) -> int:
     if point < 0x80:
         data[np.uint64(out)] = point

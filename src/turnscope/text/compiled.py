@@ -1,18 +1,13 @@
-"""Compiling with Numba, and moving text between Polars and the compiled passes."""
+"""Declaring compiled passes, and moving text between them and Polars."""
 
-import logging
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
+from threading import Lock
 from typing import Any, Self, TypeVar, cast
 
-import numba
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numba.core import event
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
@@ -23,56 +18,44 @@ Records = Any
 wide = cast(Callable[[Any], int], np.int64)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# The passes allocate nothing, so they can do without reference counts, which cost a call dearly.
-_OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy"}
-# Nor do they need these, which only lengthen the compiling.
-_OPTIONS |= {"no_cfunc_wrapper": True, "no_rewrites": True}
-
 
 def kernel(function: _Function) -> _Function:
     """Compile a pass on first use, and keep it on disk if anywhere is writable."""
-    # Numba's cache watches only the pass's own file, but it files each pass under this name.
-    function.__qualname__ += f"_{_checksum():08x}"
-    try:
-        return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:
-        return cast(_Function, numba.njit(**_OPTIONS)(function))
+    return cast(_Function, _Deferred(lambda compiler: compiler.as_pass(function)))
 
 
 def helper(function: _Function) -> _Function:
     """Compile a function that only passes call."""
-    return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(_Function, _Deferred(lambda compiler: compiler.as_helper(function, inline=False)))
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Says why the first run pauses. Numba sends no event for a pass that it finds on disk."""
-
-    announced = False
-
-    def on_start(self, compiling: Any) -> None:
-        dispatcher = compiling.data["dispatcher"]
-        if self.announced or not dispatcher.py_func.__module__.startswith(__package__):
-            return
-        self.announced = True
-        logging.getLogger(__name__).info(
-            "Compiling the text scanner, which takes some seconds. %s",
-            "Later runs start at once."
-            if dispatcher.stats.cache_path
-            else "To do it only once, set NUMBA_CACHE_DIR to a folder that you can write to.",
-        )
-
-    def on_end(self, compiling: Any) -> None:
-        """Numba requires it."""
+def inlined(function: _Function) -> _Function:
+    """A helper that is called too often for the cost of passing it arrays."""
+    return cast(_Function, _Deferred(lambda compiler: compiler.as_helper(function, inline=True)))
 
 
-event.register("numba:compile", _Announcer())
+class _Deferred:
+    """Stands for a compiled function, so that a run that calls none does not import Numba."""
 
+    def __init__(self, make: Callable[[Any], Any]) -> None:
+        self._make, self._lock = make, Lock()
+        self._made: Any = None
 
-@cache
-def _checksum() -> int:
-    """A checksum of the modules that passes take helpers and constants from."""
-    shared = ("blocks", "characters", "inline")
-    return zlib.crc32(b"".join(files(__package__).joinpath(f"{m}.py").read_bytes() for m in shared))
+    def __call__(self, *arguments: Any) -> Any:
+        return self._compiled()(*arguments)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What Numba asks of an object that it meets in a pass."""
+        return self._compiled()._numba_type_
+
+    def _compiled(self) -> Any:
+        from turnscope.text import compiler
+
+        with self._lock:
+            if self._made is None:
+                self._made = self._make(compiler)
+        return self._made
 
 
 def record_type(fields: str) -> np.dtype[np.void]:
@@ -102,6 +85,26 @@ class Texts:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    def frozen(self) -> Bytes:
+        """The data as one array type, whoever made it, so that each pass is compiled once."""
+        view = self.data.view()
+        view.flags.writeable = False
+        return view
+
+    def pieces(self, starts: Ints, ends: Ints) -> Self:
+        """A text for each of these stretches of the data."""
+        copied = self.room_for(len(starts), int((ends - starts).sum()))
+        np.cumsum(ends - starts, out=copied.offsets[1:])
+        _gather(self.frozen(), starts.copy(), copied.offsets, copied.data)
+        return copied
+
     def to_series(self) -> pl.Series:
         buffers = pa.py_buffer(self.offsets), pa.py_buffer(self.data[: self.offsets[-1]])
         return pl.Series(pa.LargeStringArray.from_buffers(len(self), *buffers))
+
+
+@kernel
+def _gather(data: Bytes, starts: Ints, offsets: Ints, out: Bytes) -> None:
+    for n in range(len(starts)):
+        for at in range(offsets[n + 1] - offsets[n]):
+            out[np.uint64(offsets[n] + at)] = data[np.uint64(starts[n] + at)]

@@ -32,11 +32,19 @@ _UNFENCED = (
     r"|(?:if|for|while|elif|def) [ -~]*[(\[=_][ -~]*:) *$"
 )
 _NAME_OR_BINARY = r"[A-Za-z0-9]+(?:_[A-Za-z0-9_]+|[0-9][A-Za-z+/]+[0-9][A-Za-z0-9+/=]*)"
+# A text with none of these signs holds none of the above.
+_SIGNS = (
+    r"[`$\\<_=\p{Cc}\p{Noncharacter_Code_Point}--\n]|~~~|://|www\.|[0-9][A-Za-z+/]+[0-9]"
+    r"|(?m:[;{}] *$|^ *(?://|(?:import|def|class|return|#include|from) |[A-Za-z0-9.\[\]]+\("
+    r"|(?:if|for|while|elif) .*: *$))"
+)
 _SNIPPET = 200  # bytes
 
 
 def detect(texts: pl.Series) -> pl.Series:
     """The primary language of each text: an ISO 639-1 code, or "unknown"."""
+    if texts.is_empty():
+        return texts.cast(pl.String)
     return _identify(prose_only(texts), _MAINLY)["language"].alias(texts.name)
 
 
@@ -45,10 +53,12 @@ def languages(texts: pl.Series) -> pl.DataFrame:
     prose = prose_only(texts)
     found = _identify(prose, _ALONE)
     suspects = found["mixed"].arg_true()
-    mixed = _in_two_languages(prose.gather(suspects), found["language"].gather(suspects))
+    if len(suspects):
+        primary = found["language"].gather(suspects)
+        suspects = suspects.gather(_in_two_languages(prose.gather(suspects), primary))
     return found.select(
         "language",
-        multilingual=pl.row_index().is_in(suspects.gather(mixed).implode()),
+        multilingual=pl.row_index().is_in(suspects.implode()),
         weight=prose.str.len_bytes().cast(pl.Int64) * (found["language"] != UNKNOWN),
     )
 
@@ -56,6 +66,11 @@ def languages(texts: pl.Series) -> pl.DataFrame:
 def prose_only(texts: pl.Series) -> pl.Series:
     """Each text without its code, mathematics and addresses."""
     texts = texts.fill_null("")
+    marked = texts.str.contains(_SIGNS).arg_true()
+    return texts.scatter(marked, _stripped(texts.gather(marked))) if len(marked) else texts
+
+
+def _stripped(texts: pl.Series) -> pl.Series:
     prose = _without(texts, _FENCED)
     # A short snippet keeps its words even if they all stand between backticks.
     emptied = (prose.str.strip_chars().str.len_bytes() < 3) & (texts.str.len_bytes() <= _SNIPPET)

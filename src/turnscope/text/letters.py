@@ -1,19 +1,22 @@
 """Counting a text's letters by script, and its words by how English they are.
 
 Most texts are plainly in one language, and these counts show it at a fraction of a detector's cost.
-They are made with NumPy, so that a command that needs only the language does not load Numba.
 """
 
 from functools import cache
 from importlib.resources import files
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-_Bytes = NDArray[np.uint8]
-_Flags = NDArray[np.bool_]
-_Ints = NDArray[np.int64]
+from turnscope.text.characters import decode
+from turnscope.text.compiled import Bytes, Ints, Records, Texts, inlined, kernel, record_type, wide
+from turnscope.text.once import once
+
+_Keys = NDArray[np.uint64]
 
 # As ranges of a regular expression's class.
 LATIN = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u1e00-\u1eff"
@@ -27,13 +30,14 @@ _SCRIPTS = {
     "kana": _KANA,
     "russian": "\u0410-\u044f\u0401-\u0401\u0451-\u0451",
 }
+_COUNTS = record_type(f"{' '.join(_SCRIPTS)} words english foreign strange")
 _ENGLISH, _FOREIGN = 1, 2
 _STRANGE_RUN = 5  # so many unfamiliar words with no English one among them may be another language
 
 _KEY = 8  # a word is known by its last bytes, read as one number
 _LOWER_CASE = 0x20  # the bit
 _SLOT_BITS, _GOLDEN = 17, 0x9E3779B97F4A7C15  # for Fibonacci hashing
-_PIECE = 500_000  # bytes at a time, to stay in the processor's cache
+_ENDING = 1 << 24  # tells the key of a word's last three letters from that of a word
 
 
 def count_letters(texts: pl.Series) -> pl.DataFrame:
@@ -44,11 +48,9 @@ def count_letters(texts: pl.Series) -> pl.DataFrame:
     language, and the `strange`, which stand in a run of unfamiliar ones. A word with a capital, or
     of one or two letters, is never unfamiliar.
     """
-    sizes = texts.str.len_bytes().to_numpy().astype(np.int64) + 1
-    cuts = np.flatnonzero(np.diff(sizes.cumsum() // _PIECE)) + 1
-    pieces = (slice(*ends) for ends in zip([0, *cuts], [*cuts, len(texts)], strict=True))
-    counts = [_count(texts[piece], sizes[piece]) for piece in pieces]
-    return pl.DataFrame({name: np.concatenate([c[name] for c in counts]) for name in counts[0]})
+    buffers, counts = Texts.of(texts), np.zeros(len(texts), _COUNTS)
+    _count(buffers.data, buffers.offsets, _scripts(), _vocabulary(), counts)
+    return pl.DataFrame({name: counts[name] for name in _COUNTS.names or ()})
 
 
 @cache
@@ -57,56 +59,61 @@ def common_words() -> dict[str, frozenset[str]]:
     return {code: frozenset(words) for code, *words in _rows("common_words.txt")}
 
 
-def _count(texts: pl.Series, sizes: _Ints) -> dict[str, _Ints]:
-    margin = b" " * _KEY
-    data = np.frombuffer(margin + b" ".join(texts.cast(pl.Binary).to_list()) + margin, np.uint8)
-    bounds = _KEY + np.append(0, sizes.cumsum())
-    is_latin = (data | _LOWER_CASE) - ord("a") < 26
-    places = np.flatnonzero(data >= 0xC0)  # where the characters beyond ASCII begin
-    scripts, own = _scripts()[_code_points(data, places)], places.searchsorted(bounds)
-    counts = {name: _sums(scripts >> bit & 1, own) for bit, name in enumerate(_SCRIPTS)}
-    counts["latin"] += _sums(is_latin, bounds)
-    accented = places[scripts == 1]
-    is_latin[accented] = is_latin[accented + 1] = True
-    is_latin[accented[data[accented] >= 0xE0] + 2] = True
-    return counts | _count_words(data, is_latin, bounds)
+class _Vocabulary(NamedTuple):
+    """A hash table in which no two words share a slot, so that one look finds each."""
+
+    factor: np.uint64
+    entries: NDArray[np.uint16]  # by slot
+    keys: _Keys
+    kinds: Bytes
 
 
-def _code_points(data: _Bytes, places: _Ints) -> NDArray[np.uint16]:
-    """0 for a character of four bytes."""
-    first, second, third = (data[n:][places].astype(np.uint16) for n in range(3))
-    of_two = (first & 31) << 6 | second & 63
-    points: NDArray[np.uint16] = np.where(first < 0xE0, of_two, of_two << 6 | third & 63)
-    return points * (first < 0xF0)
+@kernel
+def _count(data: Bytes, offsets: Ints, scripts: Bytes, known: _Vocabulary, counts: Records) -> None:
+    for text in range(len(counts)):
+        count, at, end, run = counts[text], offsets[text], offsets[text + 1], 0
+        latin = words = english = foreign = 0
+        while at < end:
+            start, tail, size = at, np.uint64(0), 1
+            while at < end:
+                byte = wide(data[np.uint64(at)])
+                if byte < 0x80:
+                    size = 1
+                    if not 97 <= byte | _LOWER_CASE <= 122:
+                        break
+                    tail = tail >> np.uint64(8) | np.uint64(byte | _LOWER_CASE) << np.uint64(56)
+                else:
+                    point, size = decode(data, at)
+                    bits = wide(scripts[np.uint64(min(point, 0xFFFF))])
+                    if bits != 1:
+                        count.others += bits >> 1 & 1
+                        count.unspaced += bits >> 2 & 1
+                        count.kana += bits >> 3 & 1
+                        count.russian += bits >> 4 & 1
+                        break
+                    for n in range(at, at + size):
+                        byte = wide(data[n]) | _LOWER_CASE
+                        tail = tail >> np.uint64(8) | np.uint64(byte) << np.uint64(56)
+                at, latin = at + size, latin + 1
+            if at > start:
+                length = at - start
+                kind = _kind(known, tail >> np.uint64(8 * max(_KEY - length, 0)))
+                ending = _kind(known, tail >> np.uint64(8 * (_KEY - 3)) | np.uint64(_ENDING))
+                is_english = (kind == _ENGLISH) | ((ending == _ENGLISH) & (length > 5))
+                words, english = words + 1, english + is_english
+                foreign += kind == _FOREIGN
+                count.strange += run * (is_english & (run >= _STRANGE_RUN))
+                run = (run + ((length > 2) & (data[np.uint64(start)] >= 97))) * (1 - is_english)
+            at += size
+        count.latin, count.words, count.english, count.foreign = latin, words, english, foreign
+        count.strange += run * (run >= _STRANGE_RUN)
 
 
-def _count_words(data: _Bytes, is_latin: _Flags, bounds: _Ints) -> dict[str, _Ints]:
-    edges = np.flatnonzero(is_latin[1:] != is_latin[:-1]) + 1
-    starts, ends = edges[::2], edges[1::2]
-    sizes, own = ends - starts, starts.searchsorted(bounds)
-    windows: NDArray[np.uint64] = np.ndarray(len(data) - _KEY + 1, "<u8", data, strides=(1,))
-    tails = windows[ends - _KEY] | np.uint64(_key(b" " * _KEY))
-    words, endings = _vocabularies()
-    kinds = words.kinds(tails >> (8 * (_KEY - sizes).clip(0)).view(np.uint64))
-    has_ending = (endings.kinds(tails >> np.uint64(8 * (_KEY - 3))) == _ENGLISH) & (sizes > 5)
-    english, foreign = (kinds == _ENGLISH) | has_ending, kinds == _FOREIGN
-    unfamiliar = ~english & (sizes > 2) & (data[starts] >= ord("a"))
-    begins_run = np.append(english, True)
-    begins_run[own] = True
-    run_bounds = np.flatnonzero(begins_run)
-    runs = np.diff(np.append(0, unfamiliar.cumsum())[run_bounds])
-    return {
-        "words": np.diff(own),
-        "english": _sums(english, own),
-        "foreign": _sums(foreign, own),
-        "strange": _sums(runs * (runs >= _STRANGE_RUN), run_bounds.searchsorted(own)),
-    }
-
-
-def _sums(values: NDArray[np.generic], bounds: _Ints) -> _Ints:
-    """Between each bound and the next."""
-    sums = np.add.reduceat(np.append(values, False), bounds, dtype=np.int32)[:-1]
-    return np.where(np.diff(bounds) > 0, sums, 0).astype(np.int64)
+@inlined
+def _kind(known: _Vocabulary, key: np.uint64) -> int:
+    """0 for a word that is not known."""
+    entry = known.entries[key * known.factor >> np.uint64(64 - _SLOT_BITS)]
+    return wide(known.kinds[entry] * (known.keys[entry] == key))
 
 
 def _key(word: bytes) -> int:
@@ -114,7 +121,7 @@ def _key(word: bytes) -> int:
 
 
 @cache
-def _scripts() -> _Bytes:
+def _scripts() -> Bytes:
     """By code point, a bit for each of the scripts."""
     bits = np.zeros(0x10000, np.uint8)
     for bit, ranges in enumerate(_SCRIPTS.values()):
@@ -123,38 +130,19 @@ def _scripts() -> _Bytes:
     return bits
 
 
-class _Vocabulary:
-    """A hash table in which no two words share a slot, so that one look finds each."""
-
-    def __init__(self, kinds: dict[str, int]) -> None:
-        by_key = {0: 0} | {_key(word.encode()): kind for word, kind in kinds.items()}
-        self._keys = np.array(list(by_key), np.uint64)
-        self._kinds = np.array(list(by_key.values()), np.uint8)
-        self._factor = _GOLDEN
-        while len(np.unique(self._slots(self._keys))) < len(by_key):
-            self._factor = self._factor * _GOLDEN % 2**64
-        self._entries = np.zeros(1 << _SLOT_BITS, np.uint16)
-        self._entries[self._slots(self._keys)] = range(len(by_key))
-
-    def kinds(self, keys: NDArray[np.uint64]) -> _Bytes:
-        """0 for a word that is not known."""
-        entries = self._entries.take(self._slots(keys)).astype(np.intp)
-        kinds: _Bytes = self._kinds.take(entries) * (self._keys.take(entries) == keys)
-        return kinds
-
-    def _slots(self, keys: NDArray[np.uint64]) -> _Ints:
-        return (keys * np.uint64(self._factor) >> np.uint64(64 - _SLOT_BITS)).view(np.int64)
-
-
-@cache
-def _vocabularies() -> tuple[_Vocabulary, _Vocabulary]:
-    """Of whole words, and of their last three letters."""
+@once
+def _vocabulary() -> _Vocabulary:
     common = common_words()
     foreign = frozenset().union(*common.values()) - common["en"]
-    english = [word for row in _rows("english_words.txt") for word in row]
-    words = {word: _FOREIGN for word in sorted(foreign) if len(word) > 1}
-    words |= {word: _ENGLISH for word in english if word[0] != "-"}
-    return _Vocabulary(words), _Vocabulary({w[1:]: _ENGLISH for w in english if w[0] == "-"})
+    kinds = {0: 0} | {_key(word.encode()): _FOREIGN for word in sorted(foreign) if len(word) > 1}
+    for word in chain(*_rows("english_words.txt")):
+        kinds[_key(word.lstrip("-").encode()) | _ENDING * (word[0] == "-")] = _ENGLISH
+    keys, factor = np.array(list(kinds), np.uint64), _GOLDEN
+    while np.bincount(slots := (keys * factor >> 64 - _SLOT_BITS).astype(np.int64)).max() > 1:
+        factor = factor * _GOLDEN % 2**64
+    entries = np.zeros(1 << _SLOT_BITS, np.uint16)
+    entries[slots] = range(len(keys))
+    return _Vocabulary(np.uint64(factor), entries, keys, np.array(list(kinds.values()), np.uint8))
 
 
 def _rows(name: str) -> list[list[str]]:

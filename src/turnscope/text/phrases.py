@@ -6,19 +6,17 @@ import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache
 from importlib.resources import files
-from operator import or_
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from turnscope.errors import InputError
 from turnscope.text.compiled import Texts
-from turnscope.text.prefilter import Prefilter, required_literals
+from turnscope.text.matching import Rule, matcher
 
 FORMAT_VERSION = 1
 REQUESTS = tuple(f"requests_{f}" for f in ("list", "table", "json", "code", "brief", "detailed"))
@@ -29,12 +27,8 @@ CUES = (
 # A reply that declines does so at once. Later on, such words are disclaimers or fiction.
 REFUSAL_SENTENCES = 5
 _IN_OPENING = ("refusal", "apology")
-# In characters. Striking out exceptions is quadratic at worst, so an endless sentence is cut.
-LONGEST_SENTENCE = 2000
 
 WORD_START = r"(?-u:\b{start-half}|\b)"  # anywhere but inside a run of ASCII letters
-# In characters. A longer pattern may outgrow the cache of its automaton, and slow down severalfold.
-_PART = 4000
 _UNSPACED = ("zh", "ja", "ko")
 # In prepared prose all punctuation is ASCII, so this is a word boundary, and a much faster one.
 _EDGE = r"[ -&(-/:-@\[-`{-~]"
@@ -42,30 +36,9 @@ _EDGE = r"[ -&(-/:-@\[-`{-~]"
 
 @dataclass(frozen=True)
 class Cue:
-    parts: tuple[str, ...]  # patterns, of which one must match
+    pattern: str
     exceptions: str
-    literals: frozenset[str]
     languages: tuple[str, ...]
-
-    @property
-    def pattern(self) -> str:
-        return "|".join(self.parts)
-
-    def holds(self, sentences: pl.Series) -> pl.Series:
-        found = self._matches(sentences)
-        if not self.exceptions or not found.any():
-            return found
-        matched = sentences.filter(found)
-        struck = matched.str.replace_all(self.exceptions, " ; ")
-        changed = struck != matched
-        if not changed.any():
-            return found
-        return found.scatter(
-            found.arg_true().filter(changed), self._matches(struck.filter(changed))
-        )
-
-    def _matches(self, sentences: pl.Series) -> pl.Series:
-        return reduce(or_, (sentences.str.contains(part) for part in self.parts))
 
 
 @dataclass(frozen=True)
@@ -77,24 +50,13 @@ class Phrases:
 
     def find(self, prose: Texts, is_prompt: pl.Series) -> dict[str, pl.DataFrame]:
         """By cue, the sentences that hold it: `text` (an index), `place` in it and `sentence`."""
-        in_replies = sum(1 << bit for bit, name in enumerate(self.cues) if name not in REQUESTS)
-        prefilter = _prefilter(tuple(cue.literals for cue in self.cues.values()))
-        likely = prefilter.sentences(prose, np.where(is_prompt.to_numpy(), -1, in_replies))
-        likely = likely.with_columns(pl.col("sentence").str.head(LONGEST_SENTENCE))
-        groups = likely["groups"].to_numpy()
-        places = {name: likely[name].to_numpy() for name in ("text", "place")}
-        found = {}
-        for bit, (name, cue) in enumerate(self.cues.items()):
-            rows = np.flatnonzero(groups & 1 << bit)
-            if name in _IN_OPENING:
-                rows = rows[places["place"][rows] < REFUSAL_SENTENCES]
-            sentences = likely["sentence"].gather(rows)
-            if name in _IN_OPENING:  # a quotation that began earlier gets its opening mark back
-                sentences = ('"' + sentences).zip_with(likely["quoted"].gather(rows) > 0, sentences)
-            holds = cue.holds(sentences) if len(rows) else sentences.is_null()
-            columns = {name: values[rows[holds.to_numpy()]] for name, values in places.items()}
-            found[name] = pl.DataFrame({**columns, "sentence": sentences.filter(holds)})
-        return found
+        rules = tuple(
+            Rule(
+                c.pattern, c.exceptions, name in REQUESTS, REFUSAL_SENTENCES * (name in _IN_OPENING)
+            )
+            for name, c in self.cues.items()
+        )
+        return dict(zip(self.cues, matcher(rules).find(prose, is_prompt), strict=True))
 
 
 def load_phrases(source: str | PathLike[str] | Mapping[str, Any] | None = None) -> Phrases:
@@ -113,12 +75,6 @@ def load_phrases(source: str | PathLike[str] | Mapping[str, Any] | None = None) 
         raise InputError(f"{source}: cannot read the phrase lists: {error.strerror}.") from error
     except ValueError as error:
         raise InputError(f"{source}: {error}") from error
-
-
-@cache
-def _prefilter(literals: tuple[frozenset[str], ...]) -> Prefilter:
-    """Built where it is used, since it is too large to send to workers."""
-    return Prefilter(literals)
 
 
 @cache
@@ -194,24 +150,12 @@ def _cue(name: str, table: dict[str, Any], terms: dict[str, str]) -> Cue:
     unspaced = [phrase for code in _UNSPACED for phrase in lists.get(code, [])]
     if not spaced and not unspaced:
         raise ValueError(f"[{name}] has no phrases.")
-    whole_words = [f"(?:^|{_EDGE})(?:{part})(?:{_EDGE}|$)" for part in _in_parts(spaced)]
-    parts = (*whole_words, *_in_parts(unspaced))
+    whole_words = [f"(?:^|{_EDGE})(?:{'|'.join(spaced)})(?:{_EDGE}|$)"] if spaced else []
     return Cue(
-        parts=parts if sum(map(len, parts)) > _PART else ("|".join(parts),),
+        pattern="|".join([*whole_words, *unspaced]),
         exceptions=struck and f"{WORD_START}(?:{struck})",
-        literals=frozenset().union(*map(required_literals, spaced + unspaced)),
         languages=tuple(lists),
     )
-
-
-def _in_parts(phrases: list[str]) -> list[str]:
-    parts: list[str] = []
-    for phrase in phrases:
-        if parts and len(parts[-1]) + len(phrase) < _PART:
-            parts[-1] += f"|{phrase}"
-        else:
-            parts.append(phrase)
-    return parts
 
 
 def _expand(pattern: str, terms: dict[str, str]) -> str:

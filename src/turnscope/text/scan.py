@@ -7,7 +7,7 @@ import polars as pl
 
 from turnscope.text import endings
 from turnscope.text.blocks import read_blocks
-from turnscope.text.compiled import Bytes, Ints, Records, Texts, kernel
+from turnscope.text.compiled import Ints, Records, Texts
 from turnscope.text.json_spans import first_json
 from turnscope.text.markup import read_markup
 from turnscope.text.phrases import Phrases
@@ -57,15 +57,5 @@ def _columns(records: Records) -> list[pl.Series]:
 def _last_lines(texts: Texts, lines: Records, which: Ints) -> list[pl.Series]:
     # A blank text has line -1, the spare one at the end, which is empty.
     last = lines[which]
-    sizes = last["end"] - last["start"]
-    copied = Texts.room_for(len(texts), int(sizes.sum()))
-    np.cumsum(sizes, out=copied.offsets[1:])
-    _gather(texts.data, last["start"].copy(), copied.offsets, copied.data)
+    copied = texts.pieces(last["start"], last["end"])
     return [copied.to_series().alias("last_text"), pl.Series("last_kind", last["kind"])]
-
-
-@kernel
-def _gather(data: Bytes, starts: Ints, offsets: Ints, out: Bytes) -> None:
-    for n in range(len(starts)):
-        for at in range(offsets[n + 1] - offsets[n]):
-            out[offsets[n] + at] = data[starts[n] + at]

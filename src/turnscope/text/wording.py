@@ -14,7 +14,17 @@ import numpy as np
 from turnscope.text import characters as c
 from turnscope.text.blocks import BLANK, CODE, FENCE, QUOTE
 from turnscope.text.characters import decode, encode
-from turnscope.text.compiled import Bytes, Ints, Records, Texts, helper, kernel, record_type, wide
+from turnscope.text.compiled import (
+    Bytes,
+    Ints,
+    Records,
+    Texts,
+    helper,
+    inlined,
+    kernel,
+    record_type,
+    wide,
+)
 from turnscope.text.inline import (
     copy_markup,
     ends_sentence,
@@ -47,8 +57,8 @@ def read_wording(
 ) -> tuple[Records, Texts, Texts]:
     """Each text's COUNTS, prose and markup.
 
-    With `opening`, code is skipped, and reading stops after the line that brings the prose to so
-    many sentences. Then only the prose is of use.
+    With `opening`, code is skipped, and reading stops once the prose has so many sentences.
+    Then only the prose is of use.
     """
     counts = np.zeros(len(texts), COUNTS)
     size = len(texts.data) + len(lines)
@@ -79,8 +89,8 @@ def _read(
     for text in range(len(counts)):
         count, block = counts[text], blocks[text]
         out, markup_out = prose_offsets[text], markup_offsets[text]
-        slots = wide(2)
-        while slots < min(offsets[text + 1] - offsets[text] + 2, len(seen)):
+        slots = wide(0 if opening else 2)
+        while 0 < slots < min(offsets[text + 1] - offsets[text] + 2, len(seen)):
             slots *= 2
         count.last_line = -1
         words_before = sentences_before = tokens_before = 0  # at the start of the paragraph
@@ -99,7 +109,19 @@ def _read(
                 line = lines[n]
                 tokens, sentences = count.tokens, count.sentences
                 unfinished = count.unfinished_words
-                out = _read_line(data, line, classes, plain, seen, slots, text, count, prose, out)
+                out = _read_line(
+                    data,
+                    line,
+                    classes,
+                    plain,
+                    seen,
+                    slots,
+                    text,
+                    count,
+                    prose,
+                    out,
+                    opening - written,
+                )
                 blank = count.tokens == tokens and line.kind != CODE
                 if count.tokens > tokens:
                     if count.last_line >= 0:
@@ -132,6 +154,7 @@ def _read_line(
     count: Records,
     prose: Bytes,
     out: int,
+    wanted: int,
 ) -> int:
     at, end, is_prose = line.start, line.end, line.kind < FENCE
     # Prose is written from here on: not in a marker, inline code, a fence or a quotation.
@@ -139,6 +162,7 @@ def _read_line(
     code_end, token_start, sentence_out = at, wide(-1), out
     # `word` is a hash of the word so far, and `pair` counts its Han or kana characters.
     word = in_word = pair = words = stop = bold = classes_met = wide(0)
+    tokens = ascii_letters = wide(0)
     emoji_end = previous = -1
     count.unfinished_words = 0
     while at <= end:
@@ -168,7 +192,9 @@ def _read_line(
                 if out > sentence_out:
                     out -= prose[out - 1] == _SPACE
                     prose[out] = _NEWLINE
-                    out += 1
+                    out, wanted = out + 1, wanted - 1
+                    if not wanted:
+                        break
                 words, sentence_out = 0, out
             stop = 0
 
@@ -177,7 +203,7 @@ def _read_line(
         else:
             if token_start < 0:
                 token_start = at
-                count.tokens += 1
+                tokens += 1
             if point < 128 and bits & c.LETTER:
                 # Most text is runs of ASCII letters, which need none of the tests below.
                 start, cursor = at, np.uint64(out)
@@ -189,9 +215,7 @@ def _read_line(
                     at += 1
                 run, in_word = at - start, 1
                 out += run if start >= prose_from else 0
-                count.visible += run
-                count.letters += run
-                count.latin += run
+                ascii_letters += run
                 previous = point
                 if at < end and data[np.uint64(at)] == _SPACE and not stop:
                     _count_word(word, seen, slots, text, count)
@@ -231,13 +255,19 @@ def _read_line(
         at += size
         previous = point
     line.classes = classes_met
+    count.tokens += tokens
+    count.visible += ascii_letters
+    count.letters += ascii_letters
+    count.latin += ascii_letters
     return out
 
 
-@helper
+@inlined
 def _count_word(word: int, seen: Ints, slots: int, text: int, count: Records) -> None:
     """`seen` is a hash set of (word, text + 1), so it needs no clearing between texts."""
     count.words += 1
+    if not slots:
+        return
     slot = np.uint64((word >> 36) & (slots - 1))
     while seen[slot, 1] == text + 1:
         if seen[slot, 0] == word:

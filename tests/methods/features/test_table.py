@@ -321,7 +321,7 @@ from turnscope.stats import grouping
 from turnscope.text import blocks, compiled
 logging.basicConfig(level=logging.INFO)
 _, counts = blocks.read_blocks(compiled.Texts.of(pl.Series(["- a"])))
-print(counts["bullets"], blocks._read.stats.cache_path)
+print(counts["bullets"], blocks._read._compiled().stats.cache_path)
 """
     homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     done = subprocess.run(

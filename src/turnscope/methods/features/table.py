@@ -26,8 +26,17 @@ def text_features(
     batch: Batch, turn: Turn = "first", language: bool = True, phrases: Phrases | None = None
 ) -> pl.DataFrame:
     """`row`, then for each prefix the features and COUNTS: one row for each record, in order."""
+    phrases = phrases or load_phrases()
+    key = (text_features, turn, language, phrases.digest)
+    if key not in batch.memo:
+        batch.memo[key] = _table(batch, turn, language, phrases)
+    table: pl.DataFrame = batch.memo[key]
+    return table
+
+
+def _table(batch: Batch, turn: Turn, language: bool, phrases: Phrases) -> pl.DataFrame:
     chosen = choose(batch, turn)
-    facts = read_facts(batch, chosen["message"], phrases or load_phrases(), language)
+    facts = read_facts(batch, chosen["message"], phrases, language)
     pooled = pool(facts.hstack(chosen), ["prefix", "row"], (*FEATURES, *COUNTS))
     table = batch.records.select("row")
     for n, prefix in enumerate(prefixes(batch)):
