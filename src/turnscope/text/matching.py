@@ -59,7 +59,7 @@ class Matcher:
     def _sentences(self, prose: Texts, entries: Ints) -> Records:
         limits = np.array([(rule.opening, bool(rule.exceptions)) for rule in self._rules], np.int64)
         data = np.require(prose.data, requirements="W")  # one array type, so one compilation
-        lines = np.empty((2, 12 * LONGEST_SENTENCE + 8), np.uint8)
+        line, spare = np.empty((2, 12 * LONGEST_SENTENCE + 8), np.uint8)
         rows = np.empty(prose.offsets[-1] - prose.offsets[0], _SENTENCE)
         cursor, room = np.array([0, prose.offsets[0], 0, 0, 0]), _ROOM
         try:
@@ -67,7 +67,7 @@ class Matcher:
         except Empty:
             reader = automaton.build(self._entries, room)
         stuck_at = -1
-        while not _find(data, prose.offsets, entries, limits, reader, *lines, cursor, rows):
+        while not _find(data, prose.offsets, entries, limits, reader, line, spare, cursor, rows):
             room, stuck_at = 2 * room if cursor[1] == stuck_at else _ROOM, cursor[1]
             if room > _MOST_ROOM:
                 raise InputError("The phrases are too intricate to match. Shorten their repeats.")
