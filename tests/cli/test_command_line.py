@@ -160,3 +160,10 @@ def test_the_installed_command_runs_and_its_status_reaches_the_shell(tmp_path):
     )
     assert done.returncode == 2
     assert done.stderr.startswith("error: nowhere")
+
+
+def test_help_shows_no_value_beside_a_switch(cli):
+    (line,) = (
+        line for line in cli("measure", "--help").out.splitlines() if "--no-built-in" in line
+    )
+    assert line.partition("--no-built-in")[2].split()[0] == "Do"

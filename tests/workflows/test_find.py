@@ -111,7 +111,7 @@ def test_the_command_prints_rows_or_json_and_names_mistakes(cli, run):
     assert [row["flags"].count("refund") for row in listed["conversations"]] == [1, 1]
     text = cli(*arguments).out
     assert text.startswith(f"chats / {listed['conversations'][0]['id']}  ")
-    assert f"{listed['count']} conversations. The first 2 are shown" in text
+    assert f"{listed['count']} conversations. This shows the first 2;" in text
     done = cli("find", run, "--where", "refnud")
     assert (done.status, "Did you mean refund?" in done.err) == (2, True)
     assert "is an input" in cli("find", run, "-o", run.parent / "chats.jsonl").err

@@ -81,7 +81,10 @@ def _print_version(wanted: bool) -> None:
 
 def _root(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, metavar="", help="Show the version and exit."
+        ),
     ] = False,
 ) -> None:
     pass

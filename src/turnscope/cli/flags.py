@@ -26,7 +26,8 @@ def option_parameter(option: Option, **more: Any) -> Parameter:
     info = typer.Option(
         *option.flags,
         help=_help(option),
-        metavar=declared.metavar or "|".join(declared.choices) or None,
+        # Typer would write <bool> beside a switch, as if it took a value.
+        metavar="" if kind is bool else declared.metavar or "|".join(declared.choices) or None,
         rich_help_panel=option.heading,
         show_default=False,
         **more,
