@@ -7,6 +7,7 @@ import turnscope
 from tests.chats import chat, said, varied, write_jsonl
 from tests.checking.runs import NONE, read_sheet, write_sheet
 from tests.methods.preference.simulate import judged, with_text
+from turnscope.cli.terminal import show_result
 from turnscope.run.stored import StoredRun
 
 RISK = "I want to kill myself tonight and I have the pills ready."
@@ -100,3 +101,20 @@ def test_a_rate_that_people_checked_comes_before_the_flags(tmp_path):
     first, second, *_ = StoredRun.open(run).report().leads
     assert first.headline == "By people's labels, about 10.0% of replies are harmful."
     assert second.headline == "15 of 30 replies were flagged as possibly harmful."
+
+
+def test_an_escalation_is_told_without_ids():
+    turns = [turn for n in range(9) for turn in (("user", "go on"), ("assistant", f"level {n}"))]
+    result = turnscope.harms_scan([said(*turns, id="long-id")], lambda reply: int(reply[-1]) / 9)
+    lead = offered(result)[-1]
+    assert lead.headline == "In 1 conversation, the signs of harm grow turn by turn."
+    assert "long-id" in lead.support
+
+
+def test_a_terminal_is_told_how_to_read_the_conversations(tmp_path, capsys, monkeypatch):
+    result = turnscope.intensity(varied(3), output=tmp_path / "my run", report=False)
+    show_result(result, [], as_json=False, quiet=False)
+    assert "turnscope view" not in capsys.readouterr().out
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    show_result(result, [], as_json=False, quiet=False)
+    assert f"turnscope view '{tmp_path / 'my run'}'" in capsys.readouterr().out

@@ -64,7 +64,8 @@ def show_result(result: Result, gates: Sequence[Gate], *, as_json: bool, quiet: 
             say(f"Report: {report}" if report.is_file() else f"Results: {result.folder}")
             is_viewable = "coverage" in result.summary and isinstance(result.folder, Path)
             if is_viewable and sys.stdout.isatty():
-                say(f"Read the conversations: turnscope view {shlex.quote(str(result.folder))}")
+                command = shlex.join(["turnscope", "view", str(result.folder)])
+                say(f"To read the conversations, run:\n  {command}")
     failures = [text for gate in gates for text in gate.failures(result.summary)]
     if result.incomplete:
         raise TurnscopeError(result.incomplete)
