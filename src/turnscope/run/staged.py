@@ -49,8 +49,8 @@ class Staged:
         """Neighbouring shards, each as its files by name."""
         shards: defaultdict[int, dict[str, Path]] = defaultdict(dict)
         for path in self._folder.glob("????????.*.arrow"):
-            number, name = path.stem.split(".", 1)
-            shards[int(number)][name] = path
+            digits, name = path.stem.split(".", 1)
+            shards[int(digits)][name] = path
         runs: list[list[dict[str, Path]]] = []
         size, corpus = 0, None
         for number, tally in enumerate(self._tallies):
