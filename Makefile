@@ -4,6 +4,9 @@ PINS := constraints.txt
 BIN := $(VENV)/bin
 SAMPLES := ../shared/data
 
+# Or each process would compile what it imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test quick lint bench docs pins
 
 # The real samples where they lie beside the checkout, and otherwise the made-up ones.
@@ -42,9 +45,11 @@ pins: $(VENV)/ready
 		--no-annotate --all-extras --group dev pyproject.toml -o $(PINS)
 
 # What the demo runs, and no more. Only the real samples need the starter's encoder.
+# Compiling every module would take most of the time, so each is compiled when first imported.
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -c $(PINS) -e ".$(if $(wildcard $(SAMPLES)),[local])"
+	$(BIN)/python -m pip install --quiet --no-compile -c $(PINS) \
+		-e ".$(if $(wildcard $(SAMPLES)),[local])"
 	touch $@
 
 $(VENV)/ready: pyproject.toml constraints.txt
