@@ -51,9 +51,7 @@ class Automaton(NamedTuple):
 def build(entries: Sequence[p.Code], room: int) -> Automaton:
     """Each entry is code from which to start. `room` is for states, a power of 2 up to 2**22."""
     code = np.fromiter(chain(*entries), np.int64)
-    named = code[code < p.CHARACTERS - 1]
-    points = np.unique(np.concatenate([_KIND_BOUNDS, named, named + 1]))
-    symbols = np.arange(len(points), dtype=np.uint16)
+    symbols, points = _alphabet(code)
     starts: list[int] = []
     for n, first in enumerate(np.cumsum([0, *map(len, entries[:-1])])):
         starts += [number for kind in p.KINDS for number in (kind, first)]
@@ -61,7 +59,7 @@ def build(entries: Sequence[p.Code], room: int) -> Automaton:
     count = _FIRST + len(starts) // 2
     automaton = Automaton(
         code=code,
-        symbols=np.repeat(symbols, np.diff(points, append=p.CHARACTERS)),
+        symbols=symbols,
         examples=np.array([(point, p.kind_of(chr(point))) for point in points.tolist()]),
         contents=np.empty(16 * room + 2 * (len(code) + _MOST_ATTEMPTS), np.int32),
         bounds=np.zeros(count + room + 1, np.int64),
@@ -75,6 +73,21 @@ def build(entries: Sequence[p.Code], room: int) -> Automaton:
     automaton.contents[: len(starts)] = starts
     automaton.bounds[_FIRST : count + 1] = range(0, len(starts) + 1, 2)
     return automaton
+
+
+def _alphabet(code: Ints) -> tuple[NDArray[np.uint16], Ints]:
+    """Each code point's symbol, and a code point for each symbol. Those of ASCII come first."""
+    named = np.flatnonzero(np.bincount(code[code < p.CHARACTERS - 1], minlength=1))
+    cuts = np.unique(np.concatenate([_KIND_BOUNDS, named, named + 1]))
+    # What no pattern names is alike, unless a set tells it apart.
+    symbols = np.where((cuts < 128) | np.isin(cuts, named), cuts, p.CHARACTERS)
+    sets = np.flatnonzero(code >> 32 == p.SET >> 32)
+    sets = sets[code[sets + code[sets] - p.SET] > 128]
+    for bounds in {tuple(code[at + 1 : at + 1 + code[at] - p.SET]) for at in sets}:
+        is_in = np.searchsorted(bounds, cuts, side="right") % 2
+        symbols = np.unique(2 * symbols + is_in, return_inverse=True)[1]
+    _, firsts, symbols = np.unique(symbols, return_index=True, return_inverse=True)
+    return np.repeat(symbols.astype(np.uint16), np.diff(cuts, append=p.CHARACTERS)), cuts[firsts]
 
 
 @helper

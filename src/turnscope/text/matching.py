@@ -1,4 +1,7 @@
-"""The one pass that finds a set of cues in prose, sentence by sentence."""
+"""The one pass that finds a set of cues in prose.
+
+Every sentence is searched for signs of the cues, and those that show one for the cues themselves.
+"""
 
 from collections.abc import Sequence
 from queue import Empty, SimpleQueue
@@ -23,7 +26,8 @@ _SENTENCE = record_type("text place quoted cues start end")
 # States of an automaton. A full one gives way to a new one, so memory stays flat.
 _ROOM, _MOST_ROOM = 1 << 17, 1 << 20
 _NEWLINE, _QUOTE, _SPACE, _SEMICOLON = b'\n" ;'
-_IN_PROMPTS, _IN_REPLIES, _EXCEPTIONS = range(3)  # the automaton's entries
+# The automaton's entries: the signs for each role, then for each cue itself and its exceptions.
+_IN_PROMPTS, _IN_REPLIES, _CUES = range(3)
 
 
 class Rule(NamedTuple):
@@ -36,10 +40,12 @@ class Rule(NamedTuple):
 class Matcher:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
-        cues = [[*translate(rule.pattern), MARK + n] for n, rule in enumerate(rules)]
-        in_replies = [cue for cue, rule in zip(cues, rules, strict=True) if not rule.prompts_only]
-        exceptions = [[*translate(rule.exceptions), STOP] for rule in rules]
-        self._entries = [either(cues), either(in_replies), *exceptions]
+        cues = [translate(rule.pattern) for rule in rules]
+        signs = [[*cue.sign, MARK + n] for n, cue in enumerate(cues)]
+        in_replies = [s for s, rule in zip(signs, rules, strict=True) if not rule.prompts_only]
+        self._entries = [either(signs), either(in_replies)]
+        for cue, rule in zip(cues, rules, strict=True):
+            self._entries += [*cue.code, MARK], [*translate(rule.exceptions).code, STOP]
         self._idle: SimpleQueue[Automaton] = SimpleQueue()
 
     def find(self, prose: Texts, is_prompt: pl.Series) -> list[pl.DataFrame]:
@@ -95,21 +101,22 @@ def _find(
     rows: Records,
 ) -> bool:
     """Read on from the cursor. False if the automaton fills up before the end."""
-    in_opening = opening = wide(0)
-    for cue in range(len(limits)):
-        in_opening |= (limits[cue, 0] > 0) << cue
-        opening = max(opening, limits[cue, 0])
+    line[0] = _QUOTE
     text, at, place, quoted, n = cursor[0], cursor[1], cursor[2], cursor[3], cursor[4]
     while at < offsets[-1]:  # every sentence ends in a line break
         while at == offsets[text + 1]:
             text, place, quoted = text + 1, 0, 0
-        cues, quotes, end = search(reader, entries[text], prose, at)
-        if place >= opening:
-            cues &= ~in_opening
-        stop = end
-        if cues:
-            stop = _copy(prose, at, end, line)
-            cues = _confirm(reader, entries[text], limits, place, quoted, line, spare)
+        signs, quotes, end = search(reader, entries[text], prose, at)
+        cues, stop = wide(0), _copy(prose, at, end, line) if signs else end
+        for cue in range(len(limits) if signs else 0):
+            opening, has_exceptions = limits[cue, 0], limits[cue, 1]
+            if signs >> cue & 1 and (place < opening or not opening):
+                # In an opening, a quotation that began earlier gets its mark back.
+                entry, start = _CUES + 2 * cue, wide(not (opening and quoted))
+                holds = search(reader, entry, line, start)[0]
+                if holds and has_exceptions and _strike(reader, entry + 1, line, start, spare):
+                    holds = search(reader, entry, spare, wide(0))[0]
+                cues |= holds << cue
         if reader.counts[FULL]:
             break
         if cues:
@@ -124,7 +131,7 @@ def _find(
 @helper
 def _copy(prose: Bytes, at: int, end: int, line: Bytes) -> int:
     """Copy a sentence behind a quotation mark, and return where the part that is read ends."""
-    line[0], out, characters = _QUOTE, 1, 0
+    out, characters = 1, 0
     while at < end:
         byte = prose[np.uint64(at)]
         characters += byte & 0xC0 != 0x80
@@ -134,25 +141,6 @@ def _copy(prose: Bytes, at: int, end: int, line: Bytes) -> int:
         at, out = at + 1, out + 1
     line[out] = _NEWLINE
     return at
-
-
-@helper
-def _confirm(
-    reader: Automaton, entry: int, limits: Ints, place: int, quoted: int, line: Bytes, spare: Bytes
-) -> int:
-    """The cues that hold in a copied sentence once their exceptions are struck out."""
-    cues = wide(0)
-    for start in range(1 - quoted, 2):
-        found = search(reader, entry, line, start)[0]
-        for cue in range(len(limits) if found else 0):
-            opening, has_exceptions = limits[cue, 0], limits[cue, 1]
-            # In an opening, a quotation that began earlier gets its mark back.
-            applies = place < opening and start == 1 - quoted if opening else start == 1
-            holds = applies and found >> cue & 1 > 0
-            if holds and has_exceptions and _strike(reader, _EXCEPTIONS + cue, line, start, spare):
-                holds = search(reader, entry, spare, wide(0))[0] >> cue & 1 > 0
-            cues |= holds << cue
-    return cues
 
 
 @helper

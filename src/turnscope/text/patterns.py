@@ -7,7 +7,9 @@ matched against one line of prepared prose.
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import chain, product
+from itertools import chain, groupby, product
+from math import prod
+from typing import NamedTuple
 
 from turnscope.text.characters import every_character
 
@@ -37,6 +39,9 @@ _IN_SET = re.compile(r"\[\^?\]?|\\.|\]", re.DOTALL)
 _MEMBER = r"(?:\\[^\w<>]|\\n|[^\\\[\]&~-])"
 _RANGE = re.compile(rf"({_MEMBER})(?:-({_MEMBER}))?")
 _PLAIN_SET = re.compile(rf"\[(\^?+)((?:{_MEMBER}(?:-{_MEMBER})?)+)(-?)\]")
+# A term recurs in many phrases. By its opening and flags: a group's text and its translation.
+_GROUPS: dict[tuple[str, frozenset[str]], tuple[str, "Piece"]] = {}
+_OPENING = 10
 # By whether there is a letter before and after.
 _BOUNDARIES: dict[str, Callable[[bool, bool], bool]] = {
     r"\b": lambda before, after: before != after,
@@ -54,46 +59,77 @@ def kind_of(character: str) -> int:
     return NOTHING if character == "\n" else ASCII_LETTER if character.isalnum() else SIGN
 
 
-def translate(pattern: str) -> Code:
+class Piece(NamedTuple):
+    """A pattern or a part of one, and a `sign`: simpler code that matches wherever it does.
+
+    Gaps such as "up to five words" multiply an automaton's states. A sign has none.
+    """
+
+    code: Code
+    sign: Code
+    share: float  # a guess at the share of places at which the sign matches
+    has_gap: bool = False
+
+
+def translate(pattern: str) -> Piece:
     return _group(pattern, 0, frozenset("u"))[0]
 
 
 def either(choices: Sequence[Code]) -> Code:
-    """The earlier ones are preferred."""
+    """The earlier ones are preferred. With none, nothing matches."""
     code: Code = []
     size = sum(map(len, choices)) + 2 * len(choices) - 2
     for choice in choices[:-1]:
         code.append(FORK + len(choice) + 2)
         code += choice
         code.append(JUMP + size - len(code))
-    return code + choices[-1]
+    return code + choices[-1] if choices else [LOOK]
 
 
-def _group(pattern: str, at: int, flags: frozenset[str]) -> tuple[Code, int]:
-    """The code up to the bracket that closes this group, and the place after that."""
-    choices: list[Code] = [[]]
-    last = 0  # where the piece that a repeat would apply to begins
+def _group(pattern: str, start: int, flags: frozenset[str]) -> tuple[Piece, int]:
+    """What stands before the bracket that closes this group, and the place after that."""
+    key = pattern[start : start + _OPENING], flags
+    if (known := _GROUPS.get(key)) and pattern.startswith(known[0], start):
+        return known[1], start + len(known[0])
+    choices: list[list[Piece]] = [[]]
+    at = start
     while match := (_SPACED_TOKEN if "x" in flags else _TOKEN).match(pattern, at):
-        token, at, code = match[0], match.end(), choices[-1]
+        token, at, pieces, sort = match[0], match.end(), choices[-1], match.lastgroup
         if token == ")":
             break
         if token == "|":
             choices.append([])
-        elif match.lastgroup == "repeat":
-            code[last:] = _repeated(code[last:], token)
-        elif match.lastgroup == "flags" and token[-1] == ")":
+        elif sort == "repeat":
+            pieces[-1] = _repeated(pieces[-1], token)
+        elif sort == "flags" and token[-1] == ")":
             flags = _switched(flags, match["flags"])
-        elif match.lastgroup != "blank":
-            last = len(code)
-            if token[0] == "(":
-                piece, at = _group(pattern, at, _switched(flags, match["flags"]))
-            elif token == "[":
-                at = _end_of_set(pattern, match.start())
-                piece = _atom(pattern[match.start() : at], flags)
-            else:
-                piece = _atom(token, flags)
-            code += piece
-    return either(choices), at
+        elif token[0] == "(":
+            piece, at = _group(pattern, at, _switched(flags, match["flags"]))
+            pieces.append(piece)
+        elif sort != "blank":
+            at = _end_of_set(pattern, match.start()) if token == "[" else at
+            pieces.append(_atom(pattern[match.start() : at], flags))
+    codes, signs, shares, gaps = zip(*map(_sequence, choices), strict=True)
+    code = either(codes)
+    piece = Piece(code, either(signs) if any(gaps) else code, min(sum(shares), 1), any(gaps))
+    if match:
+        _GROUPS[key] = pattern[start:at], piece
+    return piece, at
+
+
+def _sequence(pieces: list[Piece]) -> Piece:
+    """Its sign is the rarest of its stretches without a gap, and of the other pieces' signs."""
+    if len(pieces) == 1:
+        return pieces[0]
+    code = [*chain(*(piece.code for piece in pieces))]
+    if not any(piece.has_gap for piece in pieces):
+        return Piece(code, code, prod(piece.share for piece in pieces))
+    parts: list[Piece] = []
+    for has_gap, run in groupby(pieces, lambda piece: piece.has_gap):
+        stretch = list(run)
+        parts += stretch if has_gap else [_sequence(stretch)]
+    rarest = min(parts, key=lambda part: part.share)
+    return Piece(code, rarest.sign, rarest.share, has_gap=True)
 
 
 def _switched(flags: frozenset[str], change: str | None) -> frozenset[str]:
@@ -110,20 +146,29 @@ def _end_of_set(pattern: str, start: int) -> int:
     raise ValueError("unclosed character class")
 
 
-def _repeated(piece: Code, how: str) -> Code:
+def _repeated(piece: Piece, how: str) -> Piece:
     is_lazy = len(how) > 1 and how[-1] == "?"
     counts = {"?": "0,1", "*": "0,", "+": "1,"}.get(how[0]) or how.strip("{}?").replace(" ", "")
     least, comma, most = counts.partition(",")
-    code, choice, size = piece * int(least), LEAP if is_lazy else FORK, len(piece) + 1
+    code, choice, size = piece.code * int(least), LEAP if is_lazy else FORK, len(piece.code) + 1
     if comma and not most:
-        return [*code, choice + size + 1, *piece, JUMP - size]
+        code += [choice + size + 1, *piece.code, JUMP - size]
     for left in range(int(most or least) - int(least), 0, -1):
-        code += [choice + left * size, *piece]
-    return code
+        code += [choice + left * size, *piece.code]
+    sign = code if not piece.has_gap else piece.sign if int(least) else []
+    return Piece(code, sign, piece.share if int(least) else 1, piece.has_gap)
 
 
 @cache
-def _atom(token: str, flags: frozenset[str]) -> Code:
+def _atom(token: str, flags: frozenset[str]) -> Piece:
+    code = _code(token, flags)
+    if code[0] < SET:
+        return Piece(code, code, 0.3 ** (len(token.encode()) - 0.7 * token.count(" ")))
+    is_open = code[0] < FORK and len(code) % 2 == 0  # as a set such as [^ ] is
+    return Piece(code, [], 1, has_gap=True) if is_open else Piece(code, code, 0.4)
+
+
+def _code(token: str, flags: frozenset[str]) -> Code:
     if token in ("^", r"\A"):
         return _look(lambda before, after: before == NOTHING)
     if token in ("$", r"\z"):
@@ -133,7 +178,7 @@ def _atom(token: str, flags: frozenset[str]) -> Code:
         return _look(lambda before, after: holds(before in letters, after in letters))
     if token[0] not in "[\\.":
         if "i" in flags and not token.isascii():  # a few letters have two small forms
-            return [step for letter in token for step in _atom(f"[{letter}]", flags)]
+            return [step for letter in token for step in _code(f"[{letter}]", flags)]
         return list(map(ord, token))
     bounds = _bounds(token, flags)
     return [SET + len(bounds), *bounds]
