@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -15,6 +16,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Imports and parsed records make many objects and few cycles, and none matters at the exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Polars' allocator would hand each shard's memory back, and fault it in again for the next.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0,dirty_decay_ms:2000")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name that the locale cannot spell
             stream.reconfigure(errors="backslashreplace")

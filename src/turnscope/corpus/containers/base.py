@@ -45,7 +45,11 @@ class Rows:
         values = list(map(as_record, objects))
         errors = {at: str(value) for at, value in enumerate(values) if isinstance(value, Exception)}
         records = [{} if isinstance(value, Exception) else value for value in values]
-        columns = {name: [record.get(name) for record in records] for name in wanted}
+        present, count = set[str]().union(*records), len(records)
+        columns = {
+            name: [record.get(name) for record in records] if name in present else [None] * count
+            for name in wanted
+        }
         return cls(len(records), columns, errors)
 
     @classmethod
@@ -73,7 +77,9 @@ class Rows:
             return self
         places = positions.tolist()
         columns = {
-            name: [cells[at] for at in places] if isinstance(cells, list) else cells.take(positions)
+            name: [cells[at] for at in places]
+            if isinstance(cells, list)
+            else _plain(cells).take(positions)
             for name, cells in self.columns.items()
         }
         errors = {new: self.errors[old] for new, old in enumerate(places) if old in self.errors}
@@ -87,7 +93,7 @@ class Rows:
         columns = {
             name: [None if at is None else cells[at] for at in places]
             if isinstance(cells, list)
-            else cells.take(pa.array(places, pa.int64()))
+            else _plain(cells).take(pa.array(places, pa.int64()))
             for name, cells in self.columns.items()
         }
         return replace(self, columns=columns, errors={**self.errors, **causes})
@@ -172,7 +178,7 @@ def lost(number: int, position: int, cause: str) -> Chunk:
 
 def as_record(value: Any) -> Mapping[str, Any] | Exception:
     """A bare list of objects is a conversation's messages."""
-    if isinstance(value, Mapping | Exception):
+    if isinstance(value, (dict, Mapping, Exception)):
         return value
     if isinstance(value, list) and value and all(isinstance(item, Mapping) for item in value):
         return {"messages": value}
@@ -180,6 +186,8 @@ def as_record(value: Any) -> Mapping[str, Any] | Exception:
 
 
 def _join(columns: list[Cells]) -> Cells:
+    if len({getattr(column, "type", None) for column in columns}) > 1:  # perhaps only by views
+        columns = [cells if isinstance(cells, list) else _plain(cells) for cells in columns]
     types = {getattr(column, "type", None) for column in columns}
     if len(types) == 1 and None not in types:
         return pa.concat_arrays(columns)

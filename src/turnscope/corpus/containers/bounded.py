@@ -91,6 +91,8 @@ def _text_sizes(cells: pa.Array) -> Numbers:
         sizes += np.diff(totals[ends], prepend=0)
     elif kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
         sizes += pc.binary_length(cells).fill_null(0).to_numpy()
+    elif pa.types.is_string_view(kind):
+        sizes += pl.Series(cells).str.len_bytes().fill_null(0).to_numpy()
     return sizes
 
 

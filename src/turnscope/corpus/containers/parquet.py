@@ -3,8 +3,9 @@
 import errno
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -12,7 +13,8 @@ import pyarrow.parquet as pq
 
 from turnscope.corpus.containers import base
 from turnscope.corpus.containers.base import Chunk, Ready, Rows, Wanted, numbered
-from turnscope.corpus.sources.files import File
+from turnscope.corpus.containers.parquet_messages import message_columns
+from turnscope.corpus.sources.files import SMALL, File
 from turnscope.errors import InputError
 
 _NESTED_HEAD_RECORDS = 32  # they are slow to make Python's, and the schema names every column
@@ -57,6 +59,11 @@ class Parquet:
             groups = list(self._groups(reader, leaves))
             # The footer counts a dictionary's values once, so the first records are weighed too.
             probe = _first(reader, groups, columns, _PROBE_RECORDS)
+            if 0 < total == sum(map(len, probe)) and self.file.size <= SMALL:
+                whole = pa.Table.from_batches(probe)
+                load_whole = partial(Rows.from_arrow, whole)
+                yield Chunk(numbered(1, total), whole.nbytes, self.file.size, load_whole)
+                return
             least = sum(batch.nbytes for batch in probe) // max(1, sum(map(len, probe)))
             for places, rows, size, _, refusal in _runs(groups, least):
                 step = base.rows_per_chunk(rows, size)
@@ -67,7 +74,7 @@ class Parquet:
                         (n, Ready(Rows(n, {}, dict.fromkeys(range(n), refusal)))) for n in counts
                     )
                 elif rows <= 2 * step:
-                    loads = [(rows, partial(self._load, places, columns, total))]
+                    loads = [(rows, partial(self._load, places, columns, wanted, total))]
                 else:
                     batches = reader.iter_batches(step, places, columns, use_threads=False)
                     loads = ((b.num_rows, partial(Rows.from_arrow, b)) for b in batches)
@@ -88,11 +95,19 @@ class Parquet:
                 is_dense = size > max(_DENSE * packed, 1 << 20)
                 yield _Groups([place], rows, 0 if refusal else size, is_dense, refusal)
 
-    def _load(self, groups: list[int], columns: list[str], total: int) -> Rows:
+    def _load(self, groups: list[int], columns: list[str], wanted: Wanted, total: int) -> Rows:
         with self._open() as reader:
             if reader.metadata.num_rows != total:
                 raise InputError(f"{self.file.name}: changed while it was being read.")
-            return Rows.from_arrow(reader.read_row_groups(groups, columns, use_threads=False))
+            path = self.file.path
+            quick = (
+                dict(message_columns(path, reader, groups, wanted))
+                if isinstance(path, Path)
+                else {}
+            )
+            rest = [leaf for leaf in columns if not _is_wanted(leaf, dict.fromkeys(quick))]
+            rows = Rows.from_arrow(reader.read_row_groups(groups, rest, use_threads=False))
+            return replace(rows, columns={**rows.columns, **quick})
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:

@@ -183,9 +183,9 @@ class File:
         failures: tuple[Any, ...] = (InputError, *_DAMAGE) if self._is_member else ()
         with suppress(*failures), self._raw() as raw:
             # Large reads: each one gives up the GIL and has to wait for it again.
-            step = min(self.size + 1, 1 << 23)
-            while block := raw.read(step):
-                digest.update(block)
+            block = memoryview(bytearray(min(self.size + 1, 1 << 23)))
+            while count := raw.readinto(block):
+                digest.update(block[:count])
         return digest.hexdigest()
 
     def with_part(self, part: str) -> "File":
