@@ -44,8 +44,8 @@ def sniff(start: str, suffix: str) -> Dialect:
     if declared := _DECLARATION.match(start):
         return Dialect(declared[1], declared=True, agreement=1)
     best, dialect = (0.0, 0), Dialect("\t" if suffix == ".tsv" else ",")
-    for delimiter in _DELIMITERS:
-        for spaced in (False, True):
+    for delimiter in (sign for sign in _DELIMITERS if sign in start):
+        for spaced in (False, True) if f"{delimiter} " in start else (False,):
             reader = Dialect(delimiter, spaced).reader(io.StringIO(start, newline=""), strict=False)
             rows = list(islice(filter(any, reader), _SAMPLE_ROWS))
             widths = Counter(len(row) for row in rows if len(row) > 1)
@@ -92,7 +92,7 @@ class Csv:
         with self._open() as (text, grid):
             chunks = grid.chunks(wanted, lambda: text.stream.position)
             careful = (chunk.noting(text.take_notes(self.file.name)) for chunk in chunks)
-            if self.dialect.spaced or self.dialect.escape or not grid.has_header:
+            if self.dialect.spaced or self.dialect.escape or not grid.has_header or grid.is_short:
                 yield from careful
             else:
                 how = self.file, self.encoding, self.dialect.delimiter

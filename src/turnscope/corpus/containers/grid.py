@@ -34,6 +34,7 @@ class Grid:
         filled = self._filled(rows)
         blocks: list[int] = []
         sample = next(_grouped(self._noting(filled, blocks), _SAMPLE_ROWS, _SAMPLE_SIZE), [])
+        self.is_short = len(sample) < _SAMPLE_ROWS and sum(map(_size, sample)) < _SAMPLE_SIZE
         self.has_header = not _lacks_header(sample)
         self._titles = _header_place(sample) if self.has_header else 0
         header = sample[self._titles] if sample else []

@@ -33,13 +33,17 @@ class _IrregularError(Exception):
 
 def guess_schema(head: Sequence[dict[str, Any]], wanted: Wanted) -> pa.Schema | None:
     """A guess only: Arrow refuses a block that departs from it, so no value is lost to it."""
+    seen = set[str]().union(*head)
     try:
         return pa.schema(
-            (name, _guess_type((record.get(name) for record in head), keys, 0))
-            for name, keys in wanted.items()
+            (name, _guess_type(_values(head, name, seen), keys, 0)) for name, keys in wanted.items()
         )
     except _IrregularError:
         return None
+
+
+def _values(objects: Sequence[dict[str, Any]], name: str, seen: set[str]) -> list[Any]:
+    return [value.get(name) for value in objects] if name in seen else []
 
 
 def _guess_type(values: Iterable[Any], keys: frozenset[str] | None, depth: int) -> pa.DataType:
@@ -52,14 +56,14 @@ def _guess_type(values: Iterable[Any], keys: frozenset[str] | None, depth: int) 
     if types == {list}:
         return pa.list_(_guess_type((item for v in present for item in v), keys, depth + 1))
     if types == {dict}:
-        seen = {key for value in present for key in value if key.lower() in keys}
+        seen = {key for key in set[str]().union(*present) if key.lower() in keys}
         if any(
             isinstance(value.get(key), dict) for key in seen & WRAPPER_KEYS for value in present
         ):
             raise _IrregularError
         names = (keys - RARE_KEYS - WRAPPER_KEYS) | seen
         return pa.struct(
-            (name, _guess_type((value.get(name) for value in present), keys, depth + 1))
+            (name, _guess_type(_values(present, name, seen), keys, depth + 1))
             for name in sorted(names)
         )
     raise _IrregularError
