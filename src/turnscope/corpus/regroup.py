@@ -1,11 +1,12 @@
 """Gather conversations whose rows are scattered, holding one bucket of them at a time.
 
 The first pass spills each batch to disk and keeps only a line per conversation, or per link where
-rows point to one another. Conversations then fill buckets in order of first appearance, each
-spill is sorted by bucket, and a bucket is its slice of every spill.
+rows point to one another. Conversations then fill buckets in order of first appearance, and a
+bucket is its share of every spill. A spill that feeds many buckets is first sorted by bucket.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,12 +21,13 @@ from turnscope.corpus.records.overlaps import without_overlaps
 from turnscope.corpus.records.threads import Threading
 
 _ROW_BYTES = 200  # what a message costs beside its text
+_REREADS = 3  # a spill with rows for more buckets than this is sorted
 _MEASURED = f"^{MEASURED}.*$"
 _SOURCE = "#source:"  # before the name of a column of Batch.source
 
 
-def regroup(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """The batches are Parts, with one threading and one limit."""
+def regroup(batches: Iterable[Batch], count: int | None = None) -> Iterator[Batch]:
+    """The batches are Parts, with one threading and one limit. Gives the first `count`, or all."""
     with TemporaryDirectory(prefix="turnscope-") as folder:
         spills, lines, notes, extra, done = list[Path](), [], Notes(), dict[str, None](), 0
         for batch in batches:
@@ -44,15 +46,23 @@ def regroup(batches: Iterable[Batch]) -> Iterator[Batch]:
         if not spills:
             return
         buckets = _buckets(pl.concat(lines), threading, most)
-        slices: dict[int, list[tuple[Path, int]]] = {}
-        for path in spills:
-            for place, bucket in enumerate(_partition(path, buckets, threading, most)):
-                slices.setdefault(bucket, []).append((path, place))
-        for bucket in sorted(slices):
-            parts = [_read_slice(path, place) for path, place in slices[bucket]]
-            rows = pl.concat(parts, how="diagonal_relaxed")
-            yield _gather(rows, threading, (*extra,), notes).within(most)
-            notes = Notes()
+        if count:
+            buckets = buckets.filter(pl.col("first").rank("dense") <= count)
+        place = lru_cache(maxsize=1)(partial(_placed, buckets, threading, most))
+        sources: dict[int, list[Callable[[], pl.DataFrame]]] = {}
+        for path, own in zip(spills, _destinations(lines, buckets, threading), strict=True):
+            if len(own) > _REREADS:
+                reads = _partition(path, place(path))
+            else:
+                reads = {bucket: partial(_share, place, path, bucket) for bucket in own}
+            for bucket, read in reads.items():
+                sources.setdefault(bucket, []).append(read)
+        lines.clear()
+        for bucket in sorted(sources):
+            rows = pl.concat([read() for read in sources[bucket]], how="diagonal_relaxed")
+            if len(rows):
+                yield _gather(rows, threading, (*extra,), notes).within(most)
+                notes = Notes()
 
 
 def _key(threading: Threading) -> list[str]:
@@ -110,23 +120,52 @@ def _buckets(lines: pl.DataFrame, threading: Threading, most: int) -> pl.DataFra
     return lines.select(*_key(threading), *found.columns, "first", "bucket", is_long.alias("#long"))
 
 
-def _partition(path: Path, buckets: pl.DataFrame, threading: Threading, most: int) -> list[int]:
+def _destinations(
+    lines: Sequence[pl.DataFrame], buckets: pl.DataFrame, threading: Threading
+) -> list[list[int]]:
+    """For each spill, the buckets that it has rows for."""
+    key = _key(threading)
+    keys = pl.concat(own.select(*key, spill=pl.lit(n)) for n, own in enumerate(lines))
+    pairs = keys.join(buckets.select(*key, "bucket"), on=key, nulls_equal=True)
+    found: list[list[int]] = [[] for _ in lines]
+    for spill, bucket in pairs.select("spill", "bucket").unique().iter_rows():
+        found[spill].append(bucket)
+    return found
+
+
+def _placed(buckets: pl.DataFrame, threading: Threading, most: int, path: Path) -> pl.DataFrame:
     """Of a conversation that is too long only the first row goes on, to be rejected."""
-    rows = (
-        pl.read_ipc(path.read_bytes())
-        .join(buckets, on=_key(threading), nulls_equal=True, maintain_order="left")
+    with pa.OSFile(str(path)) as file:  # Polars would copy and check every text
+        rows = pl.from_arrow(pa.ipc.open_file(file).read_all(), rechunk=False)
+    assert isinstance(rows, pl.DataFrame)
+    return (
+        rows.join(buckets, on=_key(threading), nulls_equal=True, maintain_order="left")
         .filter(~pl.col("#long") | (pl.col("ordinal") == pl.col("first")))
         .with_columns(
             id="#id", fault=pl.when("#long").then(pl.lit(too_long(most))).otherwise("fault")
         )
     )
+
+
+def _share(place: Callable[[Path], pl.DataFrame], path: Path, bucket: int) -> pl.DataFrame:
+    """A small share is copied, or it would keep all of the spill's text in memory."""
+    rows = place(path)
+    own = rows.filter(bucket=bucket)
+    sizes = (frame["text"].str.len_bytes().cast(pl.Int64).sum() for frame in (own, rows))
+    return own if 4 * next(sizes) > next(sizes) else pl.DataFrame(_copied(own))
+
+
+def _partition(path: Path, rows: pl.DataFrame) -> dict[int, Callable[[], pl.DataFrame]]:
     parts = rows.partition_by("bucket") if len(rows) else []
-    tables = [part.to_arrow(compat_level=pl.CompatLevel.oldest()) for part in parts]
-    if tables:
+    if tables := list(map(_copied, parts)):
         with pa.ipc.new_file(path, tables[0].schema) as writer:
             for table in tables:
                 writer.write_batch(table.combine_chunks().to_batches()[0])
-    return [part["bucket"][0] for part in parts]
+    return {part["bucket"][0]: partial(_read_slice, path, n) for n, part in enumerate(parts)}
+
+
+def _copied(rows: pl.DataFrame) -> pa.Table:
+    return rows.to_arrow(compat_level=pl.CompatLevel.oldest())
 
 
 def _read_slice(path: Path, place: int) -> pl.DataFrame:

@@ -138,10 +138,28 @@ def _pieces(
         if not scattered:
             yield from pieces
             continue
-        loads = (partial(piece.decode, index) for piece, index in _numbered(pieces, None))
-        for batch in regroup(spread(loads)):
+        limit, wholes = logs.options.get("limit"), {i.columns.layout.whole_in for i in items}
+        if limit and None not in wholes:
+            parts = _first_parts(pieces, limit, sliced=wholes == {"record"})
+        else:
+            parts = spread(partial(p.decode, index) for p, index in _numbered(pieces, None))
+        for batch in regroup(parts, limit):
             places = batch.records.select("file", "record")
             yield _Piece(places, behind, partial(_pick, batch), partial(_gathered_origin, batch))
+
+
+def _first_parts(pieces: Iterable[_Piece], limit: int, *, sliced: bool) -> Iterator[Batch]:
+    """Of conversations that lie one after another: up to the start of one too many."""
+    ids, step = set[str](), limit + 1
+    for piece, index in _numbered(pieces, None):
+        left = index
+        while len(left):
+            count = step if sliced else len(left)
+            yield (batch := piece.decode(left.head(count)))
+            ids.update(batch.records["id"].drop_nulls().unique())
+            if len(ids) > limit:
+                return
+            left, step = left.slice(count), min(4 * step, 1 << 30)
 
 
 def _stored_pieces(

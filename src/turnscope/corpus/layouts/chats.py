@@ -308,6 +308,7 @@ TABLES = (
         envelope=Envelope(
             (*_COMPLETIONS, *_ONE_REPLY, *_PROMPTS, "id"), _has_completions, _open_completions
         ),
+        whole_in="record",
     ),
     Layout(
         "turns",
@@ -345,6 +346,7 @@ TABLES = (
         Shape(("role", "text"), read_rows, regroup=Threading(by_file=True)),
         {field: names for field, names in ROW_COLUMNS.items() if field != "id"},
         fits=_has_nothing_else,
+        whole_in="file",
     ),
     Layout(
         "exchange-rows",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -51,6 +51,8 @@ class Layout:
     envelope: Envelope | None = None  # opens nested records into the rows that have `columns`
     companions: tuple[str, ...] = ()  # files beside the logs that belong to them
     aliases: Mapping[str, str] = field(default_factory=dict)  # its own names for roles or winners
+    # Where the shape regroups: what is known to hold all the rows of a conversation.
+    whole_in: Literal["record", "file"] | None = None
 
     @property
     def is_particular(self) -> bool:

@@ -5,7 +5,7 @@ Each becomes a row whose columns are its attributes.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from turnscope.corpus.layouts.layout import THREADS, Layout
 from turnscope.corpus.layouts.payloads import is_parts, is_spoken_request
 from turnscope.corpus.notes import Notes
 from turnscope.corpus.records.envelopes import Envelope, Record, an_object, first, objects, scalar
-from turnscope.corpus.values.cells import is_missing
+from turnscope.corpus.values.cells import OBJECT, is_missing
 from turnscope.corpus.values.literals import parsed
 
 # The lists that lead from an export down to its spans and log records.
@@ -24,6 +24,7 @@ _NESTING = (
     *("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs"),
     *("spans", "logRecords", "log_records"),
 )
+_OWNERS = frozenset(("resource", "process", "processes"))
 _TRACE = ("traceId", "traceID", "trace_id", "context.trace_id")
 _SPAN = ("spanId", "spanID", "span_id", "context.span_id")
 _START = ("startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time")
@@ -64,12 +65,12 @@ def _is_export(record: Record) -> bool:
         return True
     if isinstance(spans := record.get("spans"), list) and (
         first(record, *_TRACE, "context") is not None
-        or any(isinstance(span, Mapping) and _ids(span)[0] for span in spans[:1])
+        or any(isinstance(span, OBJECT) and _ids(span)[0] for span in spans[:1])
     ):
         return True
     inner = first(record, "batches", "data")
     if isinstance(inner, list):
-        return any(isinstance(x, Mapping) and not x.keys().isdisjoint(_NESTING[6:]) for x in inner)
+        return any(isinstance(x, OBJECT) and not x.keys().isdisjoint(_NESTING[6:]) for x in inner)
     has_attributes = first(record, "attributes", "tags") is not None
     timed = first(record, *_START, *_LOGGED) is not None and "input" not in record
     return has_attributes and timed and _ids(record)[1] is not None
@@ -78,18 +79,18 @@ def _is_export(record: Record) -> bool:
 def _open_export(record: Record, notes: Notes) -> Iterator[Record]:
     pending: list[tuple[Record, Record, Record]] = [(record, {}, {})]
     for node, resource, processes in pending:
-        processes = an_object(node.get("processes"), "processes") or processes
-        owner = first(node, "resource", "process") or processes.get(str(node.get("processID")))
-        resource = {**resource, **_attributes(an_object(owner, "a resource"))}
-        if lists := [key for key in _NESTING if node.get(key) is not None]:
+        if processes or not _OWNERS.isdisjoint(node):
+            processes = an_object(node.get("processes"), "processes") or processes
+            owner = first(node, "resource", "process") or processes.get(str(node.get("processID")))
+            resource = {**resource, **_attributes(an_object(owner, "a resource"))}
+        if lists := [key for key in _NESTING if key in node and node[key] is not None]:
             pending += [(x, resource, processes) for key in lists for x in objects(node[key], key)]
         elif node is not record or _ids(node)[0]:
             yield {**resource, **_row(node)}
 
 
 def _row(span: Record) -> Record:
-    in_columns = {name: span.get(f"attributes.{name}") for name in _IN_COLUMNS}
-    attributes = _dotted(_attributes(span) or in_columns)
+    attributes = _dotted(_attributes(span) or {n: span.get(f"attributes.{n}") for n in _IN_COLUMNS})
     trace, own = _ids(span)
     start, end, call = first(span, *_START), first(span, *_END), None
     if isinstance(start, int) and isinstance(span.get("duration"), int):
@@ -125,7 +126,7 @@ def _dotted(attributes: Record) -> dict[str, Any]:
     for path, value in pending:
         if path.startswith("gen_ai.") and path.endswith("messages"):
             flat[path] = value
-        elif isinstance(value, Mapping):
+        elif isinstance(value, OBJECT):
             pending += [(f"{path}.{key}", inner) for key, inner in value.items()]
         elif isinstance(value, list | np.ndarray):
             pending += [(f"{path}.{n}", inner) for n, inner in enumerate(value)]
@@ -136,7 +137,7 @@ def _dotted(attributes: Record) -> dict[str, Any]:
 
 def _ids(span: Record) -> tuple[str | None, str | None]:
     context = span.get("context")
-    ids = {**context, **span} if isinstance(context, Mapping) else span
+    ids = {**context, **span} if isinstance(context, OBJECT) else span
     trace, own = scalar(first(ids, *_TRACE)), scalar(first(ids, *_SPAN))
     return trace and trace.removeprefix("0x"), own
 
@@ -173,12 +174,12 @@ def _from_events(events: list[Record]) -> tuple[list[Any], list[Any]]:
             continue
         stored = _value(event.get("body")) or attributes.get("gen_ai.event.content")
         body = parsed(stored) if stored else attributes
-        body = body if isinstance(body, Mapping) else {"content": stored}
+        body = body if isinstance(body, OBJECT) else {"content": stored}
         if found[1]:
             sent.append({"role": found[1], "content": _content(body.get("content"))})
         elif str(body.get("index", 0)) == "0":
             reply = parsed(first(body, "message", "content"))
-            is_message = isinstance(reply, Mapping) and reply.keys() <= _OF_A_CHOICE
+            is_message = isinstance(reply, OBJECT) and reply.keys() <= _OF_A_CHOICE
             content = reply.get("content") if is_message else first(body, "message", "content")
             choices.append({"role": "assistant", "content": _content(content)})
     return sent, choices
@@ -191,7 +192,7 @@ def _content(value: Any) -> Any:
 
 def _attributes(owner: Record) -> dict[str, Any]:
     pairs = parsed(first(owner, "attributes", "tags", "fields"))
-    if isinstance(pairs, Mapping):
+    if isinstance(pairs, OBJECT):
         return {str(key): value for key, value in pairs.items() if value is not None}
     return _pairs(pairs, 0)
 
@@ -202,8 +203,10 @@ def _pairs(pairs: Any, depth: int) -> dict[str, Any]:
 
 def _value(value: Any, depth: int = 0) -> Any:
     """OTLP wraps each value in an object that names its type."""
-    if not isinstance(value, Mapping):
+    if not isinstance(value, OBJECT):
         return value
+    if len(value) == 1 and "stringValue" in value and depth <= _DEEPEST:
+        return value["stringValue"]
     kinds = [key for key in value if str(key).endswith(("Value", "_value"))]
     if not kinds:
         return value or None

@@ -1,13 +1,12 @@
 """The messages in what was sent to a model's API, and in what came back."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 from turnscope.corpus.notes import Notes
 from turnscope.corpus.records.fields import member
 from turnscope.corpus.records.messages import read_message, unwrapped
-from turnscope.corpus.values.cells import is_missing
+from turnscope.corpus.values.cells import OBJECT, is_missing
 from turnscope.corpus.values.literals import parsed
 from turnscope.corpus.values.markup import template_turns
 from turnscope.corpus.values.roles import role_of
@@ -51,7 +50,7 @@ _DEEPEST = 6
 
 def has_role(value: Any) -> bool:
     value = unwrapped(value)
-    return isinstance(value, Mapping) and (
+    return isinstance(value, OBJECT) and (
         value.get("role") is not None
         or value.get("from") is not None
         or value.get("type") in ("human", "ai", "system")
@@ -65,7 +64,7 @@ def is_parts(value: Any) -> bool:
         isinstance(value, list)
         and bool(value)
         and all(
-            isinstance(part, Mapping)
+            isinstance(part, OBJECT)
             and (
                 part.get("type") in _PARTS or list(part) in (["text"], ["toolUse"], ["toolResult"])
             )
@@ -82,7 +81,7 @@ def holds_history(payload: Any) -> bool:
 
 def is_api_response(payload: Any) -> bool:
     outer = parsed(payload)
-    keys = outer.keys() if isinstance(outer, Mapping) else ()
+    keys = outer.keys() if isinstance(outer, OBJECT) else ()
     return any(key in keys for key in _ALTERNATIVES) or ("object" in keys and "output" in keys)
 
 
@@ -90,8 +89,8 @@ def asked(payload: Any) -> list[Any]:
     inner = _inner(payload, _REQUEST)
     if is_missing(inner) or (isinstance(inner, list) and not inner):
         return []
-    if isinstance(inner, list) and all(isinstance(m, Mapping) and "parts" in m for m in inner):
-        return [{**m, "role": m.get("role") or "user"} for m in inner]  # Gemini may leave it out
+    if isinstance(inner, list) and all(isinstance(m, OBJECT) and "parts" in m for m in inner):
+        return [m if m.get("role") else {**m, "role": "user"} for m in inner]  # Gemini may omit it
     if isinstance(inner, str) and (turns := template_turns(inner)):
         return turns
     is_content = isinstance(inner, str) or is_parts(inner)
@@ -108,11 +107,11 @@ def answered(payload: Any) -> list[Any]:
         return messages
     if inner and all(map(_is_tool_call, inner if isinstance(inner, list) else [inner])):
         return []
-    is_wrapped = isinstance(outer, Mapping) and any(outer.get(key) for key in _OF_AN_API)
+    is_wrapped = isinstance(outer, OBJECT) and any(outer.get(key) for key in _OF_AN_API)
     if is_parts(inner) or (is_wrapped and isinstance(inner, str)):
         return [{"role": "assistant", "content": inner}]
     if is_wrapped:  # a failure or a tool call, unless it is a completion's {"text": ...}
-        text = inner.get("text") if isinstance(inner, Mapping) else None
+        text = inner.get("text") if isinstance(inner, OBJECT) else None
         return [{"role": "assistant", "content": text}] if text else []
     if is_missing(payload) or (isinstance(payload, list) and not payload):
         return []
@@ -131,7 +130,7 @@ def messages_of_call(request: Any, response: Any) -> list[Any]:
         prompts = [said for said in map(_said, sent) if said[0] == "user"]
         if prompts and prompts[-1] in (returned := list(map(_said, received))):
             return received if prompts[0] in returned else _spliced(sent, received, prompts[-1])
-    is_reply = isinstance(sent[-1], Mapping) and sent[-1].get("role") != "user"
+    is_reply = isinstance(sent[-1], OBJECT) and sent[-1].get("role") != "user"
     return sent if is_reply and _said(sent[-1]) == _said(received[-1]) else [*sent, *received]
 
 
@@ -158,20 +157,18 @@ def _streamed(outer: Any) -> str | None:
     """The text of a list of streamed pieces, or of a bare completion. None for anything else."""
     pieces = outer if isinstance(outer, list) else [outer]
     signs = _OF_A_STREAM if isinstance(outer, list) else _OF_A_COMPLETION
-    if not any(isinstance(piece, Mapping) and not signs.isdisjoint(piece) for piece in pieces):
+    if not any(isinstance(piece, OBJECT) and not signs.isdisjoint(piece) for piece in pieces):
         return None
     found = ((member(piece, path.split(".")) for path in _PIECES) for piece in pieces)
     texts = [next((text for text in own if isinstance(text, str)), None) for own in found]
     is_stream = any(
-        "delta" in piece or "messageStart" in piece
-        for piece in pieces
-        if isinstance(piece, Mapping)
+        "delta" in piece or "messageStart" in piece for piece in pieces if isinstance(piece, OBJECT)
     )
     return "".join(filter(None, texts)) if is_stream or any(texts) else None
 
 
 def _is_tool_call(value: Any) -> bool:
-    if not isinstance(value, Mapping):
+    if not isinstance(value, OBJECT):
         return False
     return value.get("type") in _TOOL_CALLS or (
         "name" in value and "arguments" in value and len(value) <= 4
@@ -180,7 +177,7 @@ def _is_tool_call(value: Any) -> bool:
 
 def _is_only_text(outer: Any, inner: Any) -> bool:
     """Such as {"content": "Hello"}."""
-    return isinstance(inner, str) and isinstance(outer, Mapping) and len(outer) == 1
+    return isinstance(inner, str) and isinstance(outer, OBJECT) and len(outer) == 1
 
 
 def _with_roles(value: Any) -> list[Any]:
@@ -194,10 +191,12 @@ def _inner(payload: Any, keys: tuple[str, ...]) -> Any:
     for _ in range(_DEEPEST):
         if isinstance(value, list) and value and (_is_choice(value[0]) or _is_batch(value)):
             value = value[0]
-        if not isinstance(value, Mapping) or has_role(value):
+        if not isinstance(value, OBJECT) or has_role(value):
             break
-        key = next((key for key in keys if value.get(key) is not None), None)
-        if key is None:
+        for key in keys:
+            if value.get(key) is not None:
+                break
+        else:
             break
         value = value[key] if isinstance(value[key], str) else parsed(value[key])
         while key in (*_ALTERNATIVES, "prompts") and isinstance(value, list):
@@ -206,7 +205,7 @@ def _inner(payload: Any, keys: tuple[str, ...]) -> Any:
 
 
 def _is_choice(value: Any) -> bool:
-    return isinstance(value, Mapping) and isinstance(value.get("message"), Mapping)
+    return isinstance(value, OBJECT) and isinstance(value.get("message"), OBJECT)
 
 
 def _is_batch(value: list[Any]) -> bool:

@@ -64,17 +64,18 @@ def _best_paths(rows: pl.DataFrame, notes: Notes) -> pl.DataFrame:
         deleted=as_flags(rows["#deleted"]).fill_null(False),
         text=pl.col("text").hash(),
     )
+    is_chain = _are_chains(nodes)
     trees: dict[int, list[_Node]] = {}
-    for row, *node in nodes.iter_rows():
+    for row, *node in nodes.filter(~is_chain).iter_rows():
         trees.setdefault(row, []).append(_Node(*node))
-    places, faults = [], {}
+    places, faults = is_chain.arg_true().to_list(), {}
     for row, tree in trees.items():
         try:
             path = _best_path(tree)
         except ValueError as error:
             path, faults[row] = [node.place for node in tree], str(error)
         places += path
-    chosen = rows[places]
+    chosen = rows[places].sort("row", maintain_order=True)
     notes["orphan", ""] += rows.select((is_lost & pl.col("fault").is_null()).sum()).item()
     is_distinct = pl.col("#node").is_null() | pl.struct("row", "#node").is_first_distinct()
     copies = rows.filter(~is_distinct, ~pl.col("row").is_in(list(faults)))["role"].count()
@@ -82,6 +83,14 @@ def _best_paths(rows: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     notes["branch", ""] += rows["role"].count() - copies - chosen["role"].count()
     fault = pl.col("row").replace_strict(faults, default=None, return_dtype=pl.String)
     return chosen.with_columns(fault=pl.coalesce("fault", fault))
+
+
+def _are_chains(nodes: pl.DataFrame) -> pl.Series:
+    """For each node, whether its tree is already one path, in order."""
+    before = pl.when(pl.col("row") == pl.col("row").shift()).then(pl.col("#node").shift())
+    follows = pl.col("#parent").eq_missing(before) & pl.col("#node").is_not_null()
+    is_plain = follows & ~pl.col("deleted") & pl.struct("row", "#node").is_first_distinct()
+    return nodes.select("row", plain=is_plain).select(pl.all("plain").over("row")).to_series()
 
 
 def _best_path(tree: list[_Node]) -> list[int]:
@@ -168,6 +177,7 @@ TREES = (
         _COLUMNS,
         harmless=_HARMLESS,
         envelope=Envelope(("prompt",), _is_tree, _open_tree),
+        whole_in="record",
     ),
     Layout("oasst", "OpenAssistant", LINKED, _COLUMNS, ("message_tree_id",), harmless=_HARMLESS),
     Layout("linked-rows", "messages with parent links", LINKED, _COLUMNS, fits=_links_are_whole),

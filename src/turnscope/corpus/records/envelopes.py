@@ -6,7 +6,7 @@ from typing import Any
 
 from turnscope.corpus.containers.base import Rows
 from turnscope.corpus.notes import Notes
-from turnscope.corpus.values.cells import as_list, describe, is_missing
+from turnscope.corpus.values.cells import as_list, describe, has_values, is_missing
 from turnscope.corpus.values.literals import parsed
 
 Record = Mapping[str, Any]
@@ -26,7 +26,7 @@ class Envelope:
 
     def open_rows(self, rows: Rows, names: Iterable[str]) -> tuple[Rows, list[int]]:
         """The flat rows with the columns in `names`, and the record that each came from."""
-        columns = {name: as_list(cells) for name, cells in rows.columns.items()}
+        columns = {n: as_list(cells) for n, cells in rows.columns.items() if has_values(cells)}
         notes, flat, owners, errors = rows.notes.copy(), list[Record](), [], {}
         for at in range(rows.count):
             record = {name: cells[at] for name, cells in columns.items() if cells[at] is not None}
@@ -35,7 +35,8 @@ class Envelope:
                 errors[len(flat)], found = error, found or [record]
             flat += found
             owners += [at] * len(found)
-        cells = {name: [row.get(name) for row in flat] for name in names}
+        present = set[str]().union(*flat).intersection(names)
+        cells = {name: [row.get(name) for row in flat] for name in present}
         return Rows(len(flat), cells, errors, notes), owners
 
     def _rows(self, record: Record, notes: Notes) -> tuple[list[Record], str]:
@@ -51,7 +52,8 @@ class Envelope:
 
 def an_object(value: Any, name: str) -> Record:
     """The object called `name`. A missing one is empty."""
-    value = parsed(value)
+    if type(value := parsed(value)) is dict:
+        return value
     if not (is_missing(value) or isinstance(value, Mapping)):
         raise ValueError(f"{name} is {describe(value)}, not an object")
     return {} if is_missing(value) else value
@@ -62,14 +64,19 @@ def objects(value: Any, name: str) -> list[Record]:
     value = parsed(value)
     if not (is_missing(value) or isinstance(value, list)):
         raise ValueError(f"{name} is {describe(value)}, not a list")
-    return [] if is_missing(value) else [an_object(item, f"an item of {name}") for item in value]
+    if is_missing(value):
+        return []
+    return [x if type(x) is dict else an_object(x, f"an item of {name}") for x in value]
 
 
 def first(record: Record, *keys: str) -> Any:
     """The value of the first of these keys that has one."""
-    return next((record[key] for key in keys if record.get(key) is not None), None)
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return value
+    return None
 
 
 def scalar(value: Any) -> str | None:
     """An id or a name as text. A nested value is none."""
-    return str(value) if isinstance(value, str | int) and value != "" else None
+    return str(value) if isinstance(value, (str, int)) and value != "" else None

@@ -13,11 +13,13 @@ import pyarrow as pa
 from turnscope.corpus.containers.base import Rows
 from turnscope.corpus.notes import Notes
 from turnscope.corpus.values.cells import (
+    OBJECT,
     Cells,
     as_label,
     as_list,
     as_time,
     count_rounded,
+    has_values,
     is_missing,
 )
 from turnscope.corpus.values.literals import parsed
@@ -36,20 +38,24 @@ class Fields:
     aliases: Mapping[str, str] = field(default_factory=dict)  # with keys in lower case
     dates: str | None = None  # --dates
     message_keys: Mapping[str, Column] = field(default_factory=dict)  # to read from each message
+    _found: dict[str, dict[Column, Cells]] = field(default_factory=dict, init=False, repr=False)
 
     def sources(self, field: str) -> list[str]:
         """The source's names for the columns that fill the field."""
-        columns = self.columns.get(field, ())
-        present = (c for c in columns if c[0] in self.rows.columns)
-        return [".".join(c) for c in present if _has_values(_follow(self.rows, c))]
+        return [".".join(column) for column in self._filled(field)]
 
     def has(self, field: str) -> bool:
-        return bool(self.filled(field))
+        return bool(self._filled(field))
 
     def filled(self, field: str) -> list[Cells]:
-        columns = (c for c in self.columns.get(field, ()) if c[0] in self.rows.columns)
-        found = (_follow(self.rows, column) for column in columns)
-        return [cells for cells in found if _has_values(cells)]
+        return list(self._filled(field).values())
+
+    def _filled(self, field: str) -> dict[Column, Cells]:
+        if field not in self._found:
+            columns = (c for c in self.columns.get(field, ()) if c[0] in self.rows.columns)
+            found = ((column, _follow(self.rows, column)) for column in columns)
+            self._found[field] = {column: cells for column, cells in found if has_values(cells)}
+        return self._found[field]
 
     def cells(self, field: str) -> Cells:
         found = self.filled(field)
@@ -127,12 +133,6 @@ def leads_nowhere(rows: Rows, column: Column) -> bool:
     return bool(values) and all(member(value, column[1:], _ABSENT) is _ABSENT for value in values)
 
 
-def _has_values(cells: Cells) -> bool:
-    if isinstance(cells, list):
-        return any(value is not None for value in cells)
-    return bool(cells.null_count < len(cells))
-
-
 def _follow(rows: Rows, column: Column) -> Cells:
     cells = rows.column(column[0])
     if not isinstance(cells, list) and pa.types.is_dictionary(cells.type):
@@ -140,9 +140,18 @@ def _follow(rows: Rows, column: Column) -> Cells:
     for at, key in enumerate(column[1:], 1):
         is_struct = not isinstance(cells, list) and pa.types.is_struct(cells.type)
         if isinstance(cells, list) or not is_struct or cells.type.get_field_index(key) < 0:
-            return [member(value, column[at:]) for value in as_list(cells)]
+            return _members(as_list(cells), column[at:])
         cells = cells.flatten()[cells.type.get_field_index(key)]
     return cells
+
+
+def _members(values: list[Any], path: Sequence[str]) -> list[Any]:
+    """Most of a layout's usual paths lead nowhere, which the objects' keys tell at once."""
+    if set(map(type, values)) <= {dict, type(None)}:
+        keys = {fold(str(key)) for key in set[Any]().union(*filter(None, values))}
+        if keys.isdisjoint(fold(".".join(path[: cut + 1])) for cut in range(len(path))):
+            return [None] * len(values)
+    return [member(value, path) for value in values]
 
 
 def member(value: Any, path: Sequence[str], absent: Any = None) -> Any:
@@ -156,7 +165,7 @@ def member(value: Any, path: Sequence[str], absent: Any = None) -> Any:
             return member(value[int(path[0])], path[1:], absent) if is_there else absent
         members = [member(x, path, absent) if isinstance(x, Mapping) else absent for x in value]
         return members if any(item is not absent for item in members) else absent
-    if isinstance(value, Mapping):
+    if isinstance(value, OBJECT):
         for cut in range(1, len(path) + 1):
             name = ".".join(path[:cut])
             key = (

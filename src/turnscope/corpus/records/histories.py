@@ -1,7 +1,7 @@
 """Calls to a model repeat the history. Which calls are one conversation, and what each adds."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 import polars as pl
 
@@ -26,7 +26,7 @@ class _History:
 
     def add(self, call: list[Message], trace: str | None) -> int:
         """Where the call's new messages start."""
-        openings = list(accumulate(call, lambda *pair: hash(pair), initial=0))[1:]
+        openings = _openings(call, 0)[1:]
         start = self._known(call, openings, trace)
         new = call[start:]
         # A span around a call, such as an agent's, repeats it without the history.
@@ -123,7 +123,7 @@ class _Threads:
 
     def follow(self, group: int, user: str | None, turns: list[int]) -> int | None:
         """The group of the call that this one continues."""
-        starts = list(accumulate(turns, lambda *pair: hash(pair), initial=hash(user)))
+        starts = _openings(turns, hash(user))
         sent = len(turns) if _is_user(turns[-1]) else len(turns) - 1
         earlier = self._by_start(group, starts[sent:0:-1])
         replies = [at for at in range(sent) if not _is_user(turns[at])]
@@ -147,6 +147,14 @@ class _Threads:
             if start != starts[-1] and start in self._continued:  # a first message is too little
                 return self._continued[start]
         return None
+
+
+def _openings(turns: Sequence[Hashable], start: int) -> list[int]:
+    """`start`, then a hash of each beginning of the turns."""
+    hashes = [start]
+    for turn in turns:
+        hashes.append(hash((hashes[-1], turn)))
+    return hashes
 
 
 def _is_user(turn: int) -> bool:

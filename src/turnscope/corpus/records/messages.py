@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -19,7 +18,10 @@ from turnscope.corpus.containers.json_blocks import parse_lists
 from turnscope.corpus.notes import Notes
 from turnscope.corpus.records.fields import Column, Fields
 from turnscope.corpus.values.cells import (
+    OBJECT,
+    SEQUENCE,
     Cells,
+    are_texts,
     as_label,
     as_list,
     as_text,
@@ -87,9 +89,9 @@ def single(role: pl.Series | str, cells: Cells, notes: Notes) -> Flat:
     """One message per record, from a column of its content."""
     faults: dict[int, str] = {}
     try:
-        if isinstance(cells, list):
+        if isinstance(cells, list) and not are_texts(cells):
             raise IrregularError
-        text = text_column(cells, notes)
+        text = strings(cells, notes) if isinstance(cells, list) else text_column(cells, notes)
     except IrregularError:
         texts = []
         for row, value in enumerate(as_list(cells)):
@@ -119,7 +121,7 @@ def unwrapped(message: Any) -> Any:
     """A plain object for LangChain's forms: serialised, stored, or a pair of role and text."""
     if isinstance(message, list) and len(message) == 2 and str(message[0]).lower() in ROLES:
         return {"role": message[0], "content": message[1]}
-    if not isinstance(message, Mapping) or WRAPPER_KEYS.isdisjoint(message):
+    if not isinstance(message, OBJECT) or WRAPPER_KEYS.isdisjoint(message):
         return message
     inner, path = message.get("kwargs") or message.get("data"), message.get("id")
     has_own_text = any(message.get(key) is not None for key in TEXT_KEYS)
@@ -170,7 +172,7 @@ def _flatten_arrow(cells: pa.Array, notes: Notes, dates: str | None, keys: Keys)
 
 
 def _flatten_values(cells: list[Any], notes: Notes, dates: str | None, keys: Keys) -> Flat:
-    found: list[tuple[int, Any, str, dict[str, Any]]] = []
+    found: list[tuple[int, Any, str, Mapping[str, Any]]] = []
     faults: dict[int, str] = {}
     for row, cell in enumerate(cells):
         try:
@@ -188,6 +190,8 @@ def _flatten_values(cells: list[Any], notes: Notes, dates: str | None, keys: Key
         present = [key for key in keys if key in seen]
         if not present:
             return [None] * len(fields)
+        if len(present) == 1:
+            return [own.get(present[0]) for own in fields]
         return [next((own[key] for key in present if key in own), None) for own in fields]
 
     flags = ((key, as_text(column(key), notes)) for key in sorted(FLAGS & seen))
@@ -219,21 +223,27 @@ def _message_list(cell: Any) -> Sequence[Any]:
         cell = parse_nested(cell)
     if is_missing(cell):
         return []
-    if not isinstance(cell, list | tuple | np.ndarray):
+    if not isinstance(cell, SEQUENCE):
         raise ValueError(f"the messages are {describe(cell)}, not a list")
     return list(cell)
 
 
-def read_message(message: Any, notes: Notes) -> tuple[Any, str, dict[str, Any]]:
+def read_message(message: Any, notes: Notes) -> tuple[Any, str, Mapping[str, Any]]:
     """Its role, its text, and its fields by their names in lower case."""
     if not isinstance(message, dict) or not WRAPPER_KEYS.isdisjoint(message):
         message = unwrapped(parsed(message))
-    if not isinstance(message, Mapping):
-        raise ValueError(f"it is {describe(message)}, not an object")
+        if not isinstance(message, Mapping):
+            raise ValueError(f"it is {describe(message)}, not an object")
     fields = lowered(message)
+    if type(role := fields.get(_ROLE_KEYS[0])) is not str:
+        role = _role(fields)
+    return role, first_text(fields, notes), fields
+
+
+def _role(fields: Mapping[str, Any]) -> Any:
     role = next((fields[key] for key in _ROLE_KEYS if key in fields), None)
     if isinstance(role, Mapping):  # author: {role: ...}
         role = role.get("role")
     if isinstance(role, list | Mapping):
         raise ValueError(f"the role is {describe(role)}, not text")
-    return role, first_text(fields, notes), fields
+    return role

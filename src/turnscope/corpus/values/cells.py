@@ -4,8 +4,11 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
+from itertools import repeat
+from operator import is_not
 from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -14,6 +17,8 @@ from turnscope.corpus.values.times import TIME, read_times
 
 # One column: an Arrow array where its values share a type, otherwise Python values.
 Cells: TypeAlias = "pa.Array | list[Any]"
+# For checks made on every value: a union is built anew each time, and dict is quicker than Mapping.
+OBJECT, SEQUENCE = (dict, Mapping), (list, tuple, np.ndarray)
 _SCIENTIFIC = r"^\d[.,]\d+[eE]\+\d\d$"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -32,6 +37,12 @@ def is_text(cells: Cells) -> bool:
         or pa.types.is_string_view(cells.type)
         or pa.types.is_null(cells.type)
     )
+
+
+def has_values(cells: Cells) -> bool:
+    if isinstance(cells, list):
+        return any(map(is_not, cells, repeat(None)))
+    return bool(cells.null_count < len(cells))
 
 
 def is_missing(value: Any) -> bool:
@@ -61,7 +72,12 @@ def as_text(cells: Cells, notes: Notes) -> pl.Series:
     kind = getattr(cells, "type", pa.null())
     if is_text(cells) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return pl.Series(cells).cast(pl.String)
-    return strings([_spell(value) for value in as_list(cells)], notes)
+    values = as_list(cells)
+    return strings(values if are_texts(values) else list(map(_spell, values)), notes)
+
+
+def are_texts(values: list[Any]) -> bool:
+    return set(map(type, values)) <= {str, type(None)}
 
 
 def as_label(cells: Cells, notes: Notes) -> pl.Series:

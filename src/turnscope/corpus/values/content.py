@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from turnscope.corpus.notes import Notes
-from turnscope.corpus.values.cells import describe, is_missing, is_text
+from turnscope.corpus.values.cells import OBJECT, SEQUENCE, describe, is_missing, is_text
 from turnscope.corpus.values.roles import FLAGS
 
 # The first key that has a value wins.
@@ -84,36 +85,51 @@ def first_filled(columns: list[pl.Series], count: int) -> pl.Series:
 def text_of(content: Any, notes: Notes, depth: int = 0) -> str:
     if isinstance(content, str):
         return content
+    if depth < 4 and isinstance(content, SEQUENCE):
+        return "\n".join([text for part in content if (text := text_of(part, notes, depth + 1))])
+    if depth < 4 and isinstance(content, OBJECT):
+        fields = lowered(content)
+        if depth or "role" in fields or not CONTENT_KEYS.isdisjoint(fields):
+            kind = "thought" if fields.get("thought") is True else fields.get("type", "text")
+            is_plain = type(kind) is str and kind == "text"
+            if is_plain or (_has_text(fields) and _is_spoken(kind, notes)):
+                return first_text(fields, notes, depth + 1)
+            return ""
     if is_missing(content):
         return ""
     if isinstance(content, bytes):  # older writers of Parquet do not mark text as text
         return content.decode(errors="surrogateescape")
-    if depth < 4 and isinstance(content, list | tuple | np.ndarray):
-        return "\n".join(filter(None, (text_of(part, notes, depth + 1) for part in content)))
-    if depth < 4 and isinstance(content, Mapping):
-        fields = lowered(content)
-        if depth or "role" in fields or not CONTENT_KEYS.isdisjoint(fields):
-            kind = "thought" if fields.get("thought") is True else fields.get("type", "text")
-            has_text = any(key in fields and not _is_empty(fields[key]) for key in TEXT_KEYS)
-            return (
-                first_text(fields, notes, depth + 1) if has_text and _is_spoken(kind, notes) else ""
-            )
     raise ValueError(f"the content is {describe(content)}, not text")
 
 
-def first_text(fields: dict[str, Any], notes: Notes, depth: int = 0) -> str:
+def first_text(fields: Mapping[str, Any], notes: Notes, depth: int = 0) -> str:
     for key in TEXT_KEYS:
-        if key in fields and (text := text_of(fields[key], notes, depth)):
-            return text
+        if key in fields:
+            value = fields[key]
+            if text := value if type(value) is str else text_of(value, notes, depth):
+                return text
     return ""
 
 
-def lowered(value: Mapping[Any, Any]) -> dict[str, Any]:
+def lowered(value: Mapping[Any, Any]) -> Mapping[str, Any]:
+    """With keys in lower case, and without nulls. Most objects are so already."""
+    if _are_lower(*value):
+        for item in value.values():
+            if item is None:
+                break
+        else:
+            return value
     return {str(key).lower(): item for key, item in value.items() if item is not None}
 
 
-def _is_empty(value: Any) -> bool:
-    return isinstance(value, str) and not value
+@lru_cache(maxsize=1024)
+def _are_lower(*keys: Any) -> bool:
+    return all(isinstance(key, str) and key == key.lower() for key in keys)
+
+
+def _has_text(fields: Mapping[str, Any]) -> bool:
+    values = [fields[key] for key in fields if key in TEXT_KEYS]
+    return bool(values) and any(not isinstance(value, str) or value for value in values)
 
 
 def _is_spoken(kind: Any, notes: Notes, count: int = 1) -> bool:

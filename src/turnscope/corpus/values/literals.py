@@ -5,7 +5,6 @@ import json
 import re
 import threading
 import warnings
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ _TOKEN = re.compile(
       | (?P<elided>\.\.\.)""",
     re.VERBOSE | re.DOTALL,
 )
+_AS_THEY_ARE = frozenset((dict, list, type(None)))
 _PARSING = threading.Lock()  # Python 3.11's parser shares a counter between threads
 
 
@@ -44,10 +44,14 @@ def parse_nested(text: str) -> Any:
 
 def parsed(value: Any) -> Any:
     """A nested value, whether it is stored as such or as text."""
+    if type(value) in _AS_THEY_ARE:
+        return value
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        with suppress(ValueError):
+        try:
             value = parse_nested(value)
-    return list(value) if isinstance(value, np.ndarray | tuple) else value
+        except ValueError:
+            return value
+    return list(value) if isinstance(value, (np.ndarray, tuple)) else value
 
 
 def _plain(token: re.Match[str]) -> str:
