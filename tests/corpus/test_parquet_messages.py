@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.corpus.reading import load, message
-from turnscope.corpus.containers import base, parquet_messages
+from turnscope.corpus.containers import base, parquet, parquet_messages
 from turnscope.corpus.logs import read
 
 WHEN = datetime(2024, 5, 1, 12, tzinfo=UTC)
@@ -35,6 +35,7 @@ def by_both(monkeypatch, path, **options):
 @pytest.fixture(autouse=True)
 def several_chunks(monkeypatch):
     monkeypatch.setattr(base, "CHUNK_RECORDS", 20)
+    monkeypatch.setattr(parquet, "SMALL", 0)
     monkeypatch.setattr(parquet_messages, "_MOSTLY", 0.5)
 
 
@@ -68,3 +69,11 @@ def test_text_that_is_not_utf8_costs_only_its_record(tmp_path, monkeypatch):
     assert quick == plain
     assert "UTF-8" in quick[0][37]["fault"]
     assert quick[0][36]["fault"] is None
+
+
+def test_a_small_file_reads_as_a_large_one(tmp_path, monkeypatch):
+    path = saved(tmp_path / "a.parquet")
+    large = load(path, max_record="4k")
+    monkeypatch.setattr(parquet, "SMALL", 1 << 20)
+    small = load(path, max_record="4k")
+    assert (small.rows.to_dicts(), small.turns) == (large.rows.to_dicts(), large.turns)
