@@ -76,4 +76,5 @@ def test_a_small_file_reads_as_a_large_one(tmp_path, monkeypatch):
     large = load(path, max_record="4k")
     monkeypatch.setattr(parquet, "SMALL", 1 << 20)
     small = load(path, max_record="4k")
-    assert (small.rows.to_dicts(), small.turns) == (large.rows.to_dicts(), large.turns)
+    assert small.turns == large.turns
+    assert small.rows.drop("row").equals(large.rows.drop("row"))

@@ -17,7 +17,8 @@ from turnscope.corpus.sources.find import Options, Source
 from turnscope.corpus.trial import Doubt, doubt
 from turnscope.errors import InputError
 
-_LOOKS_EITHER_WAY = re.compile(r"[-/](?<!\d{3}[-/])\d\d?[-/]\d\d")
+# From the first separator on, which is quick to find. Not gpt-4-0613, nor claude-3-5-20241022.
+_LOOKS_EITHER_WAY = re.compile(r"[-/](?<=\d[-/])(?<!\d{3}[-/])\d\d?[-/]\d\d(?!\d{3})")
 _LONGEST_TIME = 120  # characters, with a weekday and the name of a zone
 _GLANCES = 8  # records to look at: most logs have no such date, and should not pay for it
 

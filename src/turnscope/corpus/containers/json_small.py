@@ -7,13 +7,15 @@ about it is left to the general reader.
 
 import io
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import orjson
 import pyarrow as pa
+from zlib_ng import zlib_ng
 
 from turnscope.corpus.containers import base
 from turnscope.corpus.containers.base import Chunk, Rows, Wanted
@@ -24,93 +26,92 @@ from turnscope.corpus.containers.json_scan import openers, too_deep
 from turnscope.corpus.sources.files import File
 
 
-class _Whole(NamedTuple):
-    records: list[dict[str, Any]]
-    numbers: Sequence[int]
-    depth: int | None  # as in Json
-
-
 @dataclass(frozen=True)
 class SmallJson(Json):
     """It keeps no record, or memory would follow the folder's size."""
 
+    numbers: Sequence[int] = ()
+    checksum: int = 0  # of the text that was found plain
+
     def head(self) -> list[dict[str, Any]]:
-        whole = _parse(self.file, self.file.whole())
-        return whole.records if whole else super().head()
+        text = self._unchanged()
+        return _records(text, self.depth) if text else super().head()
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
-        text = self.file.whole()
-        if whole := _parse(self.file, text):
-            numbers = np.array(whole.numbers, np.int64)
-            yield Chunk(numbers, len(text), len(text), _Parsed(whole.records, wanted))
-        else:  # it has changed since it was opened
+        if text := self._unchanged():
+            load = _Texts([(text, self.depth)], wanted)
+            yield Chunk(np.array(self.numbers, np.int64), len(text), len(text), load)
+        else:
             yield from super().chunks(wanted)
+
+    def _unchanged(self) -> bytes:
+        """Its text, or none if that has changed since it was opened."""
+        text = self.file.whole()
+        return text if zlib_ng.crc32(text) == self.checksum else b""
 
 
 def open_small(file: File) -> tuple[SmallJson, list[dict[str, Any]]] | None:
     """The container and its records. None for any other file."""
-    whole = None if file.part else _parse(file, file.whole())
-    return (SmallJson(file, depth=whole.depth), whole.records) if whole else None
+    text = b"" if file.part else file.whole()
+    if not text.startswith((b"{", b"[")) or len(text) > file.limits.record:
+        return None
+    depth = 1 if text.startswith(b"[") else None if _has_lines(file, text) else 0
+    lines = _lines(text) if depth is None else {}
+    if len(lines) > base.HEAD_RECORDS:
+        return None
+    try:
+        records = _records(text, depth)
+    except orjson.JSONDecodeError:
+        return None
+    if len(records) > base.HEAD_RECORDS or set(map(type, records)) != {dict}:
+        return None
+    if _is_deep(text, file.limits.depth) or (depth == 0 and not is_one_record(records[0])):
+        return None
+    numbers = tuple(lines or range(1, len(records) + 1))
+    return SmallJson(file, None, depth, None, numbers, zlib_ng.crc32(text)), records
 
 
 def load_together(loads: Sequence[Callable[[], Rows]]) -> Rows:
     """The rows of all these chunks, which were asked for the same columns."""
     parts: list[Rows] = []
-    for is_parsed, alike in groupby(loads, lambda load: isinstance(load, _Parsed)):
+    for is_small, alike in groupby(loads, lambda load: isinstance(load, _Texts)):
         own: list[Any] = list(alike)
-        if is_parsed:
-            own = [_Parsed([record for load in own for record in load.records], own[0].wanted)]
+        if is_small:
+            own = [_Texts([text for load in own for text in load.texts], own[0].wanted)]
         parts += (load() for load in own)
     return Rows.concat(parts)
 
 
 @dataclass(frozen=True)
-class _Parsed:
-    records: list[dict[str, Any]]
+class _Texts:
+    texts: list[tuple[bytes, int | None]]  # each with the depth of its records
     wanted: Wanted
 
     def __call__(self) -> Rows:
-        schema = guess_schema(self.records, self.wanted)
-        try:
-            if schema:
-                return Rows.from_arrow(pa.Table.from_pylist(self.records, schema))
-        except (pa.ArrowException, OverflowError):  # a whole number that is too large
-            pass
-        return Rows.from_objects(self.records, self.wanted)
+        records = [record for text in self.texts for record in _records(*text)]
+        if schema := guess_schema(records, self.wanted):
+            with suppress(pa.ArrowException, OverflowError):  # a whole number that is too large
+                return Rows.from_arrow(pa.Table.from_pylist(records, schema))
+        return Rows.from_objects(records, self.wanted)
 
 
-def _parse(file: File, text: bytes) -> _Whole | None:
-    if not text.startswith((b"{", b"[")) or len(text) > file.limits.record:
-        return None
-    try:
-        whole = _lines(text) if _has_lines(file, text) else _document(text)
-    except orjson.JSONDecodeError:
-        return None
-    if not whole or not 0 < len(whole.records) <= base.HEAD_RECORDS:
-        return None
-    is_plain = all(type(record) is dict for record in whole.records)
-    return whole if is_plain and not _is_deep(text, file.limits.depth) else None
+def _records(text: bytes, depth: int | None) -> list[Any]:
+    if depth is None:
+        return list(map(orjson.loads, _lines(text).values()))
+    value = orjson.loads(text)
+    return value if depth else [value]
 
 
 def _has_lines(file: File, text: bytes) -> bool:
     """Whether it opens with an object that has a line to itself, and that is no document."""
     end = text.find(b"\n")
-    if not text.startswith(b"{") or not text.endswith((b"}", b"}\r"), 0, max(end, 0)):
+    if not text.endswith((b"}", b"}\r"), 0, max(end, 0)):
         return False
     return end + 1 < len(text.rstrip()) or file.suffix in (".jsonl", ".ndjson")
 
 
-def _lines(text: bytes) -> _Whole | None:
-    lines = {n: line for n, line in enumerate(io.BytesIO(text), 1) if not line.isspace()}
-    if len(lines) > base.HEAD_RECORDS:
-        return None
-    return _Whole(list(map(orjson.loads, lines.values())), list(lines), None)
-
-
-def _document(text: bytes) -> _Whole | None:
-    if isinstance(value := orjson.loads(text), list):
-        return _Whole(value, range(1, len(value) + 1), 1)
-    return _Whole([value], [1], 0) if is_one_record(value) else None
+def _lines(text: bytes) -> dict[int, bytes]:
+    return {n: line for n, line in enumerate(io.BytesIO(text), 1) if not line.isspace()}
 
 
 def _is_deep(text: bytes, limit: int) -> bool:
