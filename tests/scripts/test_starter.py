@@ -20,7 +20,7 @@ def test_a_small_build_writes_every_shipped_file_and_a_starter_that_loads(
 ):
     script = Path(__file__).with_name("small_starter.py")
     done = subprocess.run(
-        [sys.executable, script, shared, tmp_path], capture_output=True, text=True
+        [sys.executable, script, shared / "data", tmp_path], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     assert "| ConvAbuse | " in done.stdout
