@@ -77,6 +77,13 @@ class Batch:
         return rows.join(faults, on=["row", "side"], how="left", maintain_order="left")
 
     @cached_property
+    def owners(self) -> pl.Series:
+        """Each turn's row in `conversations`: one number is far cheaper than row and side."""
+        rows = self.turns["row"]
+        owners = 2 * rows + (self.turns["side"] == "b").cast(pl.UInt32) if self.is_battles else rows
+        return owners.cast(pl.UInt32).alias("owner")
+
+    @cached_property
     def turn_table(self) -> pl.DataFrame:
         """The turns as users of the library get them, with what is known of their conversation."""
         known = self.conversations.select(

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self, TypeVar
 
+import numpy as np
 import polars as pl
 
 from turnscope.corpus.batch import Batch
@@ -68,16 +69,15 @@ def fingerprints(batch: Batch, which: Which) -> dict[str, pl.DataFrame]:
         return {}
     # Beside the id, each turn's ends and length tell a copy, at no cost for each byte of text.
     text = pl.col("text")
-    gist = pl.struct(
-        "position", head=text.str.head(_ENDS), tail=text.str.tail(_ENDS), size=text.str.len_bytes()
-    )
-    turns = batch.turns.select("row", "side", gist=gist.hash()).group_by("row", "side").sum()
-    whole = batch.conversations.filter("id_given", pl.col("fault").is_null())
-    found = whole.select("row", "side", *_KEY, "model").join(
-        turns, on=["row", "side"], how="left", maintain_order="left"
-    )
-    fingerprint = pl.struct("model", "gist").hash()
-    return {FINGERPRINTS: found.select(*_KEY, fingerprint=fingerprint, is_battle=batch.is_battles)}
+    head, tail = text.str.head(_ENDS).hash(), text.str.tail(_ENDS).hash()
+    gist = pl.struct("position", size=text.str.len_bytes(), head=head, tail=tail)
+    gists = batch.turns.select(gist.hash())
+    sums = np.zeros(len(batch.conversations), np.uint64)
+    np.add.at(sums, batch.owners.to_numpy(), gists.to_series().to_numpy())
+    fingerprint = pl.struct("model", turns=pl.Series(sums)).hash()
+    found = batch.conversations.select(*_KEY, fingerprint=fingerprint, is_battle=batch.is_battles)
+    is_known = batch.conversations["id_given"] & batch.conversations["fault"].is_null()
+    return {FINGERPRINTS: found.filter(is_known)}
 
 
 def repeats(rows: pl.LazyFrame, key: Sequence[str], carried: Sequence[str]) -> pl.DataFrame:

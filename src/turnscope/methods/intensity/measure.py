@@ -23,9 +23,7 @@ def measure(batch: Batch, matcher: Matcher, *, prompts: bool, exact_content: boo
     frame = batch.conversations.drop(batch.extra).with_columns(
         language=pl.lit(batch.languages).gather("row")
     )
-    # The turn's row in `frame`: one whole number is far cheaper to group by than row and side.
-    owner = pl.col("row") * (2 if batch.is_battles else 1) + (pl.col("side") == "b")
-    turns = batch.turns.select("position", "text", owner=owner.cast(pl.UInt32), asks=_IS_USER)
+    turns = batch.turns.select("position", "text", batch.owners, asks=_IS_USER)
     shape = turns.group_by("owner").agg(
         *_content(exact_content),
         turns=pl.len(),

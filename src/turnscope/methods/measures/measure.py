@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from turnscope.corpus.batch import Batch
 from turnscope.methods.measures.asked import Asked
-from turnscope.methods.measures.definition import Measure, is_subject, per_conversation, subjects
+from turnscope.methods.measures.definition import Measure, is_subject, subjects
 from turnscope.methods.measures.kinds import Column
 from turnscope.methods.measures.values import TRUTH, count_categories, over_turns
 
@@ -60,8 +61,7 @@ def measure(
         "user",
         *(pl.col(name).alias(stored) for stored, name in extra.items()),
     )
-    owner = batch.turns.select(pl.col("row") * (1 + batch.is_battles) + (pl.col("side") == "b"))
-    turns = conversations[owner.to_series()].with_columns(
+    turns = conversations[batch.owners].with_columns(
         batch.turns["position"], batch.turns["role"].cast(pl.String)
     )
     turns = turns.select(*KEY, "position", "role", pl.exclude(*KEY, "position", "role"))
@@ -78,10 +78,10 @@ def measure(
             counts = count_categories(each.name, values, batch.turns.select("row", "side", "text"))
             categories.append(counts.with_columns(measure=pl.lit(each.name)))
     is_whole = batch.conversations["fault"].is_null()
-    turn_counts = per_conversation(batch, batch.turns, pl.len().alias("turns"))
-    conversations = conversations.with_columns(turn_counts["turns"].fill_null(0))
+    lengths = np.bincount(batch.owners.to_numpy(), minlength=len(conversations))
+    conversations = conversations.with_columns(turns=pl.Series(lengths, dtype=pl.UInt32))
     return {
-        TURNS: turns.filter(is_whole.gather(owner.to_series())),
+        TURNS: turns.filter(is_whole.gather(batch.owners)),
         CONVERSATIONS: conversations.filter(is_whole),
         **({CATEGORIES: pl.concat(categories)} if categories else {}),
     }
