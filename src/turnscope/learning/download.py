@@ -11,6 +11,7 @@ DEFAULT = "Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9"
 GRAPHS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 TOKENIZER = "tokenizer.json"
 LONGEST_WAIT = 30  # seconds for the hub to answer, however patient its client is set to be
+_COMMIT = re.compile("[0-9a-f]{40}")
 HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w./-]+))?")
 
 
@@ -38,7 +39,14 @@ def locate(source: str) -> tuple[str, Path, Path]:
 def _fetch(repository: str, revision: str | None, names: tuple[str, ...]) -> Path:
     """The first of `names` that exists. A copy in the cache is used without asking the network."""
     hub = quiet_hub()
-    from huggingface_hub import constants, errors
+    from huggingface_hub import constants
+
+    # The client is slow to import, and its cache keeps a commit's files under the commit's name.
+    own = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
+    for name in names if revision and _COMMIT.fullmatch(revision) else ():
+        if (copy := own / str(revision) / name).is_file():
+            return copy
+    from huggingface_hub import errors
 
     for name in names:
         with suppress(ValueError):

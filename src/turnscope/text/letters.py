@@ -138,7 +138,7 @@ def _vocabulary() -> _Vocabulary:
     for word in chain(*_rows("english_words.txt")):
         kinds[_key(word.lstrip("-").encode()) | _ENDING * (word[0] == "-")] = _ENGLISH
     keys, factor = np.array(list(kinds), np.uint64), _GOLDEN
-    while np.bincount(slots := (keys * factor >> 64 - _SLOT_BITS).astype(np.int64)).max() > 1:
+    while len(set((slots := keys * factor >> 64 - _SLOT_BITS).tolist())) < len(keys):
         factor = factor * _GOLDEN % 2**64
     entries = np.zeros(1 << _SLOT_BITS, np.uint16)
     entries[slots] = range(len(keys))
