@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, softmax
 
-from turnscope.errors import InputError
 from turnscope.learning import storage
 from turnscope.learning.card import render
 from turnscope.learning.encoder import Encoder, Vectors, stored_encoder
@@ -78,7 +77,7 @@ class Classifier:
         """`encoder` says where a copy is of the one that it was trained with, if any."""
         folder = storage.folder_of(path)
         settings, arrays = storage.read(folder)
-        try:
+        with storage.refusing_damage(folder):
             found = cls(
                 str(settings["name"]),
                 SUBJECTS[SUBJECTS.index(settings["on"])],
@@ -91,12 +90,6 @@ class Classifier:
                 raise ValueError("the threshold is not between 0 and 1")
             # Fail on loading, not midway through a run.
             found.probabilities(pl.DataFrame({"text": ["Hello."], "previous": [""]}))
-        except InputError:
-            raise
-        except (KeyError, TypeError, ValueError, pl.exceptions.ColumnNotFoundError) as error:
-            raise InputError(
-                f"{folder}: the detector is damaged ({error!r}). Copy or train it again."
-            ) from error
         return found
 
 

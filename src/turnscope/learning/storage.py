@@ -6,12 +6,14 @@ import json
 import os
 import zipfile
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from polars.exceptions import ColumnNotFoundError
 
 from turnscope.errors import InputError
 
@@ -82,6 +84,19 @@ def read(folder: Path) -> tuple[dict[str, Any], Arrays]:
     except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{folder / WEIGHTS} cannot be used: {error}. Copy or train the detector again."
+        ) from error
+
+
+@contextmanager
+def refusing_damage(folder: Path) -> Iterator[None]:
+    """Around the building of a model from what `read` gave, and a first trial of it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, ColumnNotFoundError) as error:
+        raise InputError(
+            f"{folder}: the detector is damaged ({error!r}). Copy or train it again."
         ) from error
 
 

@@ -53,6 +53,12 @@ def percent_estimate(
     return percent(share, digits) + ends
 
 
+def with_interval(text: str, ends: str, remark: str = "") -> str:
+    """For a sentence: "30% (95% interval 21% to 39%; 80 replies)". `ends` may be MISSING."""
+    inside = "; ".join(filter(None, ["" if ends == MISSING else f"95% interval {ends}", remark]))
+    return f"{text} ({inside})" if inside else text
+
+
 def handful(hits: int, n: int) -> str:
     """In place of a rate among fewer than SMALL_GROUP."""
     return f"{hits} of {n}" if n else MISSING

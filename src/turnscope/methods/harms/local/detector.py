@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from turnscope.errors import InputError
 from turnscope.learning import storage
 from turnscope.learning.encoder import Encoder, stored_encoder
 from turnscope.methods.harms.detector import REPLIES, VERDICTS, Detector
@@ -82,7 +81,7 @@ def load(path: str | Path, encoder: str | None = None) -> LocalDetector:
     """Read a saved detector. `encoder` says where a copy of the encoder it was trained on is."""
     folder = storage.folder_of(path)
     settings, arrays = storage.read(folder)
-    try:
+    with storage.refusing_damage(folder):
         detector = LocalDetector(
             folder.resolve().name,
             Taxonomy.from_dict(settings["taxonomy"], str(folder / storage.SETTINGS)),
@@ -95,12 +94,6 @@ def load(path: str | Path, encoder: str | None = None) -> LocalDetector:
             arrays["contexts"],
         )
         _check(detector)
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
-        raise InputError(
-            f"{folder}: the detector is damaged ({error!r}). Copy or train it again."
-        ) from error
     return detector
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from turnscope.methods.intensity.comparison import PAIRED, Comparison
 from turnscope.report.leads import Lead, Priority
 from turnscope.report.selection import Selection, all_of, equals, linked
-from turnscope.report.wording import count, interval, listing, number, percent
+from turnscope.report.wording import count, interval, listing, number, percent, with_interval
 from turnscope.stats.pooling import SMALL_GROUP
 
 TITLE = "Intensity"
@@ -108,8 +108,7 @@ def _level_of_groups(comparison: Comparison, rows: Rows) -> tuple[str, Rows]:
 
 def _estimate(row: dict[str, Any]) -> str:
     bounds = interval(row["cbii_low"], row["cbii_high"])
-    ranged = f"95% interval {bounds}; " if row["cbii_low"] is not None else ""
-    return f"{number(row['cbii'])} ({ranged}{count(row['n'], 'conversation')})"
+    return with_interval(number(row["cbii"]), bounds, count(row["n"], "conversation"))
 
 
 def makeup(comparison: Comparison) -> str:

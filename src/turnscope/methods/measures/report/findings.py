@@ -14,6 +14,7 @@ from turnscope.methods.measures.report.wording import (
     TITLE,
     amount,
     distance,
+    ends,
     membership,
     period_name,
     selection,
@@ -23,7 +24,7 @@ from turnscope.methods.measures.report.wording import (
 )
 from turnscope.report.leads import Lead, Priority
 from turnscope.report.selection import linked, selections_of
-from turnscope.report.wording import count, listing, percent
+from turnscope.report.wording import count, listing, percent, with_interval
 from turnscope.stats import grouping
 from turnscope.stats.changes import FEWEST_PERIODS
 from turnscope.stats.pooling import SMALL_GROUP
@@ -110,11 +111,8 @@ def leads(analysis: MeasuresAnalysis, clear: Sequence[Finding]) -> Iterator[Lead
 
 
 def _level_lead(analysis: MeasuresAnalysis, quantity: Quantity, row: Row) -> Lead:
-    ends = f"{amount(quantity, row['low'])} to {amount(quantity, row['high'])}"
-    interval = "" if row["low"] is None else f" (95% interval {ends})"
-    support = (
-        f"This rests on the {row['n']:,} {units(quantity)} in which it was measured{interval}."
-    )
+    support = f"This rests on the {row['n']:,} {units(quantity)} in which it was measured"
+    support = with_interval(support, ends(quantity, row)) + "."
     if quantity.is_share and (per_turn := analysis.per_turn(quantity)):
         value = analysis.rows(analysis.overall, per_turn)["value"].item()
         support += f" Per turn it is {amount(per_turn, value)}."
@@ -185,9 +183,8 @@ def levels(analysis: MeasuresAnalysis) -> list[str]:
     for quantity in analysis.leading:
         row = analysis.rows(analysis.overall, quantity).row(0, named=True)
         if row["n"] >= SMALL_GROUP and quantity.measure.name not in texts:
-            ends = f"{amount(quantity, row['low'])} to {amount(quantity, row['high'])}"
-            interval = "" if row["low"] is None else f"95% interval {ends}; "
-            text = f"{statement(quantity, row['value'])} ({interval}{row['n']:,} with a value)."
+            said, size = statement(quantity, row["value"]), f"{row['n']:,} with a value"
+            text = with_interval(said, ends(quantity, row), size) + "."
             texts[quantity.measure.name] = linked(text, selection(quantity, row=row))
     own = {q.measure.name for q in analysis.quantities if q.measure.kind != "built-in"}
     most = min(max(len(own) + 1, _MOST_LEVELS), _MOST_FINDINGS)

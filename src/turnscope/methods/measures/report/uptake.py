@@ -14,7 +14,14 @@ from turnscope.report.charts import Axis
 from turnscope.report.components import Block, Table
 from turnscope.report.leads import Lead, Priority
 from turnscope.report.selection import Selection, all_of, equals, linked, selections_of
-from turnscope.report.wording import count, handful, percent, percent_estimate
+from turnscope.report.wording import (
+    count,
+    handful,
+    percent,
+    percent_estimate,
+    percent_interval,
+    with_interval,
+)
 from turnscope.stats.pooling import POOLED, SMALL_GROUP
 
 Row = Mapping[str, Any]
@@ -44,9 +51,7 @@ def headline(uptake: Uptake) -> list[str]:
     else:
         among = "" if row["answered"] == row["turns"] else f" of the {row['answered']:,} answered"
         text += f", and the assistant took it up in {percent(row['value'], 0)}{among}"
-        if row["low"] is not None:
-            text += f" (95% interval {percent(row['low'], 0)} to {percent(row['high'], 0)})"
-        text += "."
+        text = with_interval(text, percent_interval(row["low"], row["high"], 0)) + "."
     return [linked(text, _at_risk(row), *([_missed(row)] if row["answered"] else []))]
 
 

@@ -9,7 +9,7 @@ from turnscope.methods.measures.groups import Division
 from turnscope.methods.measures.measure import CONVERSATIONS, TURNS
 from turnscope.methods.measures.quantities import Quantity
 from turnscope.report.selection import Selection, all_of, equals, quote_column
-from turnscope.report.wording import MISSING, TOO_FEW, handful, number, percent
+from turnscope.report.wording import MISSING, TOO_FEW, handful, number, percent, with_interval
 from turnscope.stats.pooling import SMALL_GROUP
 
 TITLE, OVER_TIME = "Measures", "What changed?"
@@ -63,8 +63,13 @@ def amount_or_count(quantity: Quantity, row: Mapping[str, Any]) -> str:
 def amount_with_interval(quantity: Quantity, row: Mapping[str, Any]) -> str:
     if is_handful(quantity, row):
         return amount_or_count(quantity, row)
-    value, low, high = (amount(quantity, row[name]) for name in ("value", "low", "high"))
-    return value if row["low"] is None else f"{value} ({low} to {high})"
+    value = amount(quantity, row["value"])
+    return value if row["low"] is None else f"{value} ({ends(quantity, row)})"
+
+
+def ends(quantity: Quantity, row: Mapping[str, Any]) -> str:
+    low, high = (amount(quantity, row[name]) for name in ("low", "high"))
+    return MISSING if row["low"] is None else f"{low} to {high}"
 
 
 def distance(
@@ -78,11 +83,9 @@ def distance(
         return number(100 * value, 2 if abs(size) < 0.005 else 1 if abs(size) < 0.0995 else 0)
 
     text = f"{bare(size)} points" if quantity.is_share else bare(size)
-    return (
-        text
-        if low is None or high is None
-        else f"{text} (95% interval {bare(low)} to {bare(high)})"
-    )
+    if low is None or high is None:
+        return text
+    return with_interval(text, f"{bare(low)} to {bare(high)}")
 
 
 def statement(quantity: Quantity, value: float) -> str:

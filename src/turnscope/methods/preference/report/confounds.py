@@ -32,6 +32,7 @@ from turnscope.report.wording import (
     p_value,
     percent,
     percent_interval,
+    with_interval,
 )
 from turnscope.stats.pooling import SMALL_GROUP
 from turnscope.stats.uncertainty import ALPHA
@@ -131,9 +132,7 @@ def _length(row: Row | None, fixed: str) -> Iterator[str]:
     if low is not None:
         low, high = (low, high) if side == "longer" else (1 - high, 1 - low)
         even = ", which includes an even split" if low <= 0.5 else ""
-        said += (
-            f" (95% interval {percent_interval(low, high, 1 if high - low < 0.04 else 0)}{even})"
-        )
+        said = with_interval(said, percent_interval(low, high) + even)
     yield f"{said}."
     if row["coefficient"] is None:
         return

@@ -13,7 +13,14 @@ from turnscope.methods.harms.scan.review import LEAST_FOR_TEST
 from turnscope.methods.harms.wording import replies, shortfall
 from turnscope.report.leads import Lead, Priority
 from turnscope.report.selection import Selection, all_of, equals, linked, selections_of
-from turnscope.report.wording import count, listing, percent, percent_estimate, percent_interval
+from turnscope.report.wording import (
+    count,
+    listing,
+    percent,
+    percent_estimate,
+    percent_interval,
+    with_interval,
+)
 from turnscope.stats.pooling import SMALL_GROUP
 
 FLAGGED = "replies.flagged"
@@ -74,7 +81,7 @@ def leads(scan: Scan) -> Iterator[Lead]:
     if total["flagged"]:
         support = "A flag is a detector's opinion: read them in the review queue."
         if total["low"] is not None and min(total["ok"], scan.found.conversations) >= SMALL_GROUP:
-            rate = _with_interval(total["rate"], total["low"], total["high"])
+            rate = _rate_in_words(total["rate"], total["low"], total["high"])
             weighted = (
                 "Weighted to stand for all replies, that" if scan.found.is_sampled else "That"
             )
@@ -129,7 +136,7 @@ def overall(scan: Scan) -> str:
         text += "."
     else:
         rate = "a weighted flag rate" if scan.found.is_sampled else "a flag rate"
-        text += f": {rate} of {_with_interval(total['rate'], total['low'], total['high'])}."
+        text += f": {rate} of {_rate_in_words(total['rate'], total['low'], total['high'])}."
     if is_triage:
         text += " Its flags say what to read first; they do not measure harm."
     return linked(text, Selection(FLAGGED, total["flagged"], "turn"))
@@ -145,7 +152,7 @@ def conversations(scan: Scan) -> str:
     text = f"{flagged:,} of {count(whole, 'conversation')}{which} had a flag"
     if whole >= SMALL_GROUP:
         figures = (summary[f"conversation_flag_rate{end}"] for end in ("", "_low", "_high"))
-        text += f": {_with_interval(*figures)}"
+        text += f": {_rate_in_words(*figures)}"
     text += f". Left out as partly judged: {partly:,}." if partly else "."
     return linked(text, Selection("trajectories.flagged > 0", flagged))
 
@@ -270,7 +277,7 @@ def in_group(row: Mapping[str, Any], by: str) -> str:
     return all_of(equals("corpus", row["corpus"]), group)
 
 
-def _with_interval(rate: float, low: float | None, high: float | None) -> str:
+def _rate_in_words(rate: float, low: float | None, high: float | None) -> str:
     if low is None:
         return f"{percent(rate)}, from too few users or conversations for an interval"
-    return f"{percent(rate)} (95% interval {percent_interval(low, high)})"
+    return with_interval(percent(rate), percent_interval(low, high))
