@@ -75,6 +75,7 @@ def test_a_small_file_reads_as_a_large_one(tmp_path, monkeypatch):
     path = saved(tmp_path / "a.parquet")
     large = load(path, max_record="4k")
     monkeypatch.setattr(parquet, "SMALL", 1 << 20)
+    monkeypatch.setattr(base, "CHUNK_RECORDS", 100)
     small = load(path, max_record="4k")
     assert small.turns == large.turns
     assert small.rows.drop("row").equals(large.rows.drop("row"))

@@ -1,9 +1,12 @@
 """Small files take a short cut, which must read what the general reader does."""
 
 import json
+from pathlib import Path
 
+import polars as pl
 import pytest
 
+import turnscope
 from tests.corpus.reading import dialogue, load, message, save
 from turnscope.corpus.containers import choose
 from turnscope.corpus.containers.json_small import SmallJson
@@ -118,3 +121,23 @@ def test_small_files_share_an_order_of_dates_only_if_they_agree(dates, months, s
     for n, date in enumerate(dates):
         save([CHAT | {"id": n, "date": date}], tmp_path / f"{n}{suffix}")
     assert load(tmp_path).rows["time"].dt.month().to_list() == months
+
+
+def test_a_rerun_notices_a_changed_removed_or_renamed_file(tmp_path):
+    def run():
+        turnscope.intensity(logs, output=tmp_path / "run", report=False)
+        rows = pl.read_parquet(tmp_path / "run" / "rows" / "conversations")
+        return [(Path(file).stem, turns) for file, turns in rows["file", "user_turns"].rows()]
+
+    def write(name, exchanges):
+        texts = [f"A question about {name}", "An answer of some length"] * exchanges
+        save([{"id": name, "messages": dialogue(*texts)}], logs / f"{name}.jsonl")
+
+    (logs := tmp_path / "logs").mkdir()
+    for name in "abcd":
+        write(name, 1)
+    assert run() == [("a", 1), ("b", 1), ("c", 1), ("d", 1)]
+    write("a", 2)
+    (logs / "b.jsonl").unlink()
+    (logs / "c.jsonl").rename(logs / "e.jsonl")
+    assert run() == [("a", 2), ("d", 1), ("e", 1)]

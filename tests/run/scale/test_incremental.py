@@ -30,7 +30,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("TURNSCOPE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(base, "CHUNK_BYTES", 64_000)
     monkeypatch.setattr(base, "CHUNK_RECORDS", 1000)
-    monkeypatch.setattr(unchanged, "_SMALL", 0)
+    monkeypatch.setattr(unchanged, "SMALL", 0)
     for name in DAYS:
         day(tmp_path / "logs", name)
     return tmp_path / "logs"

@@ -38,7 +38,7 @@ class SmallJson(Json):
         return _records(text, self.depth) if text else super().head()
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
-        if text := self._unchanged():
+        if 0 < len(text := self._unchanged()) <= base.CHUNK_BYTES:
             load = _Texts([(text, self.depth)], wanted)
             yield Chunk(np.array(self.numbers, np.int64), len(text), len(text), load)
         else:

@@ -59,7 +59,8 @@ class Parquet:
             groups = list(self._groups(reader, leaves))
             # The footer counts a dictionary's values once, so the first records are weighed too.
             probe = _first(reader, groups, columns, _PROBE_RECORDS)
-            if 0 < total == sum(map(len, probe)) and self.file.size <= SMALL:
+            is_small = self.file.size <= min(SMALL, base.CHUNK_BYTES)
+            if is_small and 0 < total == sum(map(len, probe)) <= base.CHUNK_RECORDS:
                 whole = pa.Table.from_batches(probe)
                 load_whole = partial(Rows.from_arrow, whole)
                 yield Chunk(numbered(1, total), whole.nbytes, self.file.size, load_whole)
