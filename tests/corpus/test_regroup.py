@@ -77,3 +77,16 @@ def test_limit_waits_for_a_call_that_may_come_last(tmp_path):
     calls.append(call("Ask 0", "Reply 0", "More?", "No"))
     found = load(save(calls, tmp_path / "calls.jsonl"), limit=1)
     assert found.texts == [["Ask 0", "Reply 0", "More?", "No"]]
+
+
+def test_a_sample_of_lines_is_read_as_in_the_whole(tmp_path):
+    """Only its lines are parsed."""
+    for file in range(3):
+        chats = [{"id": f"{file}-{n}", "messages": dialogue(f"Ask {n}", "Yes")} for n in range(210)]
+        path = save(chats, tmp_path / f"{file}.jsonl")
+        path.write_text(path.read_text().replace('9", "messages"', '9", \n\n').rstrip())
+    whole, some = load(tmp_path), load(tmp_path, sample=200)
+    places = [ordinal - 1 for ordinal in some["ordinal"]]
+    assert some.rows.drop("row").equals(whole.rows.drop("row")[places])
+    assert some.turns == [whole.turns[place] for place in places]
+    assert any(some.faults)

@@ -15,6 +15,7 @@ from turnscope.corpus.batch import Batch
 from turnscope.corpus.canonical import Decoding, to_batch
 from turnscope.corpus.containers import base
 from turnscope.corpus.containers.base import Chunk, Rows, Wanted
+from turnscope.corpus.containers.json import LinesLoad
 from turnscope.corpus.containers.json_small import load_together
 from turnscope.corpus.inputs import Input
 from turnscope.corpus.logs import Logs
@@ -181,7 +182,8 @@ def _stored_pieces(
         held.clear()
         loads = [chunk.load for chunk in chunks]
         origin = partial(_stored_origin, names, decoding)
-        return _Piece(pl.DataFrame(index), position, partial(_decode, loads, decoding), origin)
+        decode = partial(_decode, loads, lengths, decoding)
+        return _Piece(pl.DataFrame(index), position, decode, origin)
 
     for item, own, wanted in _decodings(inputs, logs, request):
         if held and decoding and own is not decoding and _how(own) != _how(decoding):
@@ -245,8 +247,22 @@ def _digest(text: str, *frames: pl.DataFrame) -> str:
     return digest.hexdigest()
 
 
-def _decode(loads: Sequence[Callable[[], Rows]], decoding: Decoding, index: pl.DataFrame) -> Batch:
-    rows = load_together(loads).take(index["place"].cast(pl.Int64).to_numpy())
+def _decode(
+    loads: Sequence[Callable[[], Rows]],
+    lengths: Sequence[int],
+    decoding: Decoding,
+    index: pl.DataFrame,
+) -> Batch:
+    """Of JSON, only the chosen lines are parsed where they are few, as for a sample."""
+    places = index["place"].cast(pl.Int64).to_numpy()
+    lines = [load for load in loads if isinstance(load, LinesLoad)]
+    if len(lines) == len(loads) and 0 < 2 * len(places) < sum(lengths):
+        starts = np.cumsum([0, *lengths])
+        shares = np.split(places, np.searchsorted(places, starts[1:-1]))
+        chosen = zip(lines, shares, starts, strict=False)
+        rows = Rows.concat([load.only(own - start)() for load, own, start in chosen if len(own)])
+    else:
+        rows = load_together(loads).take(places)
     return to_batch(rows, index.drop("place"), decoding)
 
 

@@ -12,7 +12,7 @@ from tests.chats import write_jsonl
 from tests.run.scale.logs import assert_same_run, conversations
 from tests.run.scale.witness import interrupt
 from turnscope.corpus.containers import base
-from turnscope.corpus.containers.json import Json
+from turnscope.corpus.containers.json_small import SmallJson
 from turnscope.run import pipeline, unchanged, upload
 
 pytestmark = pytest.mark.slow
@@ -96,8 +96,8 @@ def test_a_changed_option_measures_everything(run, change):
 def test_an_unchanged_file_is_not_scanned(run, folder, monkeypatch):
     run(compare=False)
     day(folder, "08")
-    scanned, chunks = [], Json.chunks
-    monkeypatch.setattr(Json, "chunks", lambda *given: scanned.append(1) or chunks(*given))
+    scanned, chunks = [], SmallJson.chunks
+    monkeypatch.setattr(SmallJson, "chunks", lambda *given: scanned.append(1) or chunks(*given))
     run(compare=False)
     assert len(scanned) == 1
 

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -127,6 +126,24 @@ class _Block:
 
 
 @dataclass(frozen=True)
+class LinesLoad:
+    """The load of a block, which can be cut down to some of its records before it is parsed."""
+
+    block: _Block
+    schema: pa.Schema | None
+    wanted: Wanted
+    limits: Limits
+
+    def __call__(self) -> Rows:
+        return self.block.load(self.schema, self.wanted, self.limits)
+
+    def only(self, positions: Numbers) -> LinesLoad:
+        lines = [self.block.line(n) for n in self.block.filled[positions].tolist()]
+        bounds, filled = np.cumsum([0, *map(len, lines)]), np.arange(len(lines))
+        return replace(self, block=_Block(b"".join(lines), bounds, filled, self.block.all_objects))
+
+
+@dataclass(frozen=True)
 class Json:
     file: File
     encoding: str | None = None
@@ -152,7 +169,7 @@ class Json:
                 if isinstance(block, str):
                     yield lost(int(numbers[0]), text.stream.position, block)
                 else:
-                    load = partial(block.load, schema, wanted, self.file.limits)
+                    load = LinesLoad(block, schema, wanted, self.file.limits)
                     chunk = Chunk(numbers, len(block.text), text.stream.position, load)
                     yield chunk.noting(text.take_notes(self.file.name))
 
