@@ -87,9 +87,12 @@ def figures(results):
     }
 
 
+def reopen_detector():
+    return turnscope.harms_bench("gold.csv", "detector", encoder="encoder")
+
+
 def detector_scores():
-    bench = turnscope.harms_bench("gold.csv", "detector", encoder="encoder")
-    return bench.predictions["score"].drop_nulls().head(20).to_list()
+    return reopen_detector().predictions["score"].drop_nulls().head(20).to_list()
 
 
 def main():

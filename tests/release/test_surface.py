@@ -23,6 +23,7 @@ def columns(folder):
     """The columns of every table that a run of each command writes."""
     make_stored.make(folder)
     results = make_stored.reopen()
+    results["detector"] = make_stored.reopen_detector()
     results["demo"] = turnscope.demo()
     results["trend"] = turnscope.intensity(
         [

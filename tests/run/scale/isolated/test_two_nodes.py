@@ -165,9 +165,10 @@ def test_piped_and_packed_inputs_need_no_shared_disk(cli, cluster, logs, tmp_pat
     assert inputs[0]["sha256"] == hashlib.sha256(logs.chats.read_bytes()).hexdigest()
 
 
-def test_a_file_that_the_workers_lack_is_named(cluster, logs, tmp_path):
-    disk = tmp_path / "disk"
-    script = f"cp {logs.others} {disk}; turnscope intensity {disk} -o {tmp_path}/out"
+def test_a_file_that_the_workers_lack_is_named(cluster, tmp_path):
+    disk, file = tmp_path / "disk", tmp_path / "others.parquet"
+    pl.DataFrame(conversations(count=600)).write_parquet(file)  # the driver reads a tiny one itself
+    script = f"cp {file} {disk}; turnscope intensity {disk} -o {tmp_path}/out"
     done = apart(cluster, disk, script)
     assert done.returncode == 1
     assert f"{disk}/others.parquet" in done.stderr and "under the same paths" in done.stderr
