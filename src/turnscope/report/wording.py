@@ -23,6 +23,21 @@ def percent(share: float | None, digits: int = 1) -> str:
     return MISSING if share is None or math.isnan(share) else f"{number(100 * share, digits)}%"
 
 
+def digits_beside_gap(
+    shares: Iterable[float], usual: Iterable[int], gap: float, gap_digits: int
+) -> int:
+    """The fewest decimals that two shares need, for a reader who subtracts them to get the gap.
+
+    39.4% less 15.7% is 24 points, which "39% against 16%" would seem to deny.
+    """
+    pairs, stated = list(zip(shares, usual, strict=True)), round(100 * abs(gap), gap_digits)
+    for least in (0, gap_digits, gap_digits + 1):
+        one, other = (round(100 * share, max(digits, least)) for share, digits in pairs)
+        if abs(abs(one - other) - stated) < 0.501 / 10**gap_digits:
+            return least
+    return gap_digits + 2  # a gap that ends in exactly 5
+
+
 def interval(low: float | None, high: float | None, digits: int = 3) -> str:
     ends = number(low, digits), number(high, digits)
     return MISSING if MISSING in ends else " to ".join(ends)

@@ -13,6 +13,7 @@ from turnscope.methods.measures.report.wording import (
     OVER_TIME,
     TITLE,
     amount,
+    digits_beside_distance,
     distance,
     ends,
     membership,
@@ -259,9 +260,10 @@ def _gap_text(
     first, second = (f"{place} {row['group']}" for row in (higher, lower))
     if {higher["group"], lower["group"]} & {"true", "false", "yes", "no"}:
         first, second = (f"where {division.by} is {row['group']}" for row in (higher, lower))
+    least = digits_beside_distance(higher["value"], lower["value"], gap["difference"])
     headline = (
-        f"{statement(quantity, higher['value'])} {first}, against "
-        f"{amount(quantity, lower['value'])} {second}"
+        f"{statement(quantity, higher['value'], least)} {first}, against "
+        f"{amount(quantity, lower['value'], least)} {second}"
     )
     size = distance(quantity, abs(gap["difference"]), low, high)
     text = f"{headline}: a gap by {division.by} of {size}."
@@ -312,7 +314,8 @@ def _among(analysis: MeasuresAnalysis, quantity: Quantity) -> str:
 
 def _change(analysis: MeasuresAnalysis, quantity: Quantity, row: Row) -> Finding:
     move, when = row["after"] - row["before"], period_name(row["start"], row["every"])
-    now, before = statement(quantity, row["after"]), amount(quantity, row["before"])
+    least = digits_beside_distance(row["after"], row["before"], move)
+    now, before = statement(quantity, row["after"], least), amount(quantity, row["before"], least)
     size = distance(quantity, abs(move), *sorted(abs(row[end]) for end in ("low", "high")))
     direction = "up" if move > 0 else "down"
     if row["kind"] == "spike":

@@ -9,7 +9,15 @@ from turnscope.methods.measures.groups import Division
 from turnscope.methods.measures.measure import CONVERSATIONS, TURNS
 from turnscope.methods.measures.quantities import Quantity
 from turnscope.report.selection import Selection, all_of, equals, quote_column
-from turnscope.report.wording import MISSING, TOO_FEW, handful, number, percent, with_interval
+from turnscope.report.wording import (
+    MISSING,
+    TOO_FEW,
+    digits_beside_gap,
+    handful,
+    number,
+    percent,
+    with_interval,
+)
 from turnscope.stats.pooling import SMALL_GROUP
 
 TITLE, OVER_TIME = "Measures", "What changed?"
@@ -41,11 +49,12 @@ def units(quantity: Quantity) -> str:
     return UNITS["conversation" if quantity.unit == "conversation" else quantity.measure.on]
 
 
-def amount(quantity: Quantity, value: float | None) -> str:
+def amount(quantity: Quantity, value: float | None, least: int = 0) -> str:
+    """A share gets at `least` so many decimals."""
     if value is None:
         return MISSING
     if quantity.is_share:
-        return percent(value, 2 if 0 < value < 0.001 else 1 if 0 < value < 0.0995 else 0)
+        return percent(value, max(_share_digits(value), least))
     return f"{value:z#.3g}".rstrip(".").replace("-", "−") if abs(value) < 100 else number(value, 0)
 
 
@@ -80,7 +89,7 @@ def distance(
     def bare(value: float) -> str:
         if not quantity.is_share:
             return amount(quantity, value)
-        return number(100 * value, 2 if abs(size) < 0.005 else 1 if abs(size) < 0.0995 else 0)
+        return number(100 * value, _gap_digits(size))
 
     text = f"{bare(size)} points" if quantity.is_share else bare(size)
     if low is None or high is None:
@@ -88,9 +97,23 @@ def distance(
     return with_interval(text, f"{bare(low)} to {bare(high)}")
 
 
-def statement(quantity: Quantity, value: float) -> str:
+def digits_beside_distance(first: float, second: float, size: float) -> int:
+    """The `least` decimals for two shares whose `distance` is stated too."""
+    shares = first, second
+    return digits_beside_gap(shares, map(_share_digits, shares), size, _gap_digits(size))
+
+
+def _share_digits(share: float) -> int:
+    return 2 if 0 < share < 0.001 else 1 if 0 < share < 0.0995 else 0
+
+
+def _gap_digits(size: float) -> int:
+    return 2 if abs(size) < 0.005 else 1 if abs(size) < 0.0995 else 0
+
+
+def statement(quantity: Quantity, value: float, least: int = 0) -> str:
     """Such as "People corrected the assistant in 33% of conversations"."""
-    measure, shown = quantity.measure, amount(quantity, value)
+    measure, shown = quantity.measure, amount(quantity, value, least)
     if not quantity.is_share:
         return f"“{measure.name}” averaged {shown} over {units(quantity)}"
     if quantity.category is not None:

@@ -10,11 +10,19 @@ from turnscope.methods.preference.comparison import Comparison
 from turnscope.methods.preference.part import ENOUGH, Row
 from turnscope.methods.preference.report.leaderboard import largest_shifts, shifts_figure
 from turnscope.methods.preference.report.passage import Passage
-from turnscope.methods.preference.report.wording import feature_name, points, share, signed, slug
+from turnscope.methods.preference.report.wording import (
+    feature_name,
+    gap_digits,
+    points,
+    share,
+    share_digits,
+    signed,
+    slug,
+)
 from turnscope.report import charts
 from turnscope.report.charts import Axis
 from turnscope.report.components import Block, Table
-from turnscope.report.wording import count, listing, number, percent
+from turnscope.report.wording import count, digits_beside_gap, listing, number, percent
 from turnscope.stats import grouping
 
 MOST = 3  # pairs of corpora that get a sentence or a figure
@@ -65,23 +73,30 @@ def _length(found: Comparison) -> Iterator[str]:
     shares = found.shares.filter(pl.col("n") >= ENOUGH, metric="longer_wins")
     if len(shares) < 2:
         return
-    each = (
-        f"{share(row['rate'], row['low'], row['high'])} in {row['corpus']}"
-        for row in shares.to_dicts()
-    )
-    said = f"The longer answer wins {listing(each)}"
     gaps = found.gaps.filter(metric="longer_wins")
+    said = _longer_wins(shares)
     if not gaps["real"].any():
         yield f"{said}: no clear difference."
     elif len(gaps) == 1:
         gap = gaps.row(0, named=True)
-        ends = sorted(abs(gap[end]) for end in ("low", "high"))
-        yield f"{said}: a difference of {points(abs(gap['difference']), *ends, sign=False)}."
+        size, ends = abs(gap["difference"]), sorted(abs(gap[end]) for end in ("low", "high"))
+        usual = map(share_digits, shares["low"], shares["high"])
+        least = digits_beside_gap(shares["rate"], usual, size, gap_digits(*ends))
+        said = _longer_wins(shares, least)
+        yield f"{said}: a difference of {points(size, *ends, sign=False)}."
     elif len(gaps) == len(shares) * (len(shares) - 1) // 2 and (top := grouping.leader(gaps)):
         yield f"{said}: clearly most often in {top}."
     else:
         differing = (f"{a} from {b}" for a, b in gaps.filter("real")["a", "b"].rows())
         yield f"{said}. These clearly differ: {listing(differing, MOST)}."
+
+
+def _longer_wins(shares: pl.DataFrame, least: int = 0) -> str:
+    each = (
+        f"{share(row['rate'], row['low'], row['high'], least=least)} in {row['corpus']}"
+        for row in shares.to_dicts()
+    )
+    return f"The longer answer wins {listing(each)}"
 
 
 def _other_gaps(gaps: pl.DataFrame) -> Iterator[str]:
@@ -106,10 +121,9 @@ def _other_gaps(gaps: pl.DataFrame) -> Iterator[str]:
 def _cells(row: Row) -> list[str]:
     metric, gap = row["metric"], (row["difference"], row["low"], row["high"])
     if metric in _SHARES:
-        name, figures = (
-            _SHARES[metric],
-            [percent(row["value_a"]), percent(row["value_b"]), points(*gap)],
-        )
+        name, shares = _SHARES[metric], (row["value_a"], row["value_b"])
+        least = digits_beside_gap(shares, (1, 1), gap[0], gap_digits(*gap[1:]))
+        figures = [*(percent(value, max(1, least)) for value in shares), points(*gap)]
     else:
         name = f"Effect of {feature_name(metric.removesuffix('_effect'))}"
         figures = [*(number(row[v], 2, signed=True) for v in ("value_a", "value_b")), signed(*gap)]

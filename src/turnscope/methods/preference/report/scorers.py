@@ -15,6 +15,7 @@ from turnscope.methods.preference.report.wording import (
     points,
     rate,
     share,
+    share_digits,
     side_with_more,
     signed,
     slug,
@@ -25,7 +26,7 @@ from turnscope.report.charts import Axis
 from turnscope.report.components import Block, Table
 from turnscope.report.leads import Lead, Priority
 from turnscope.report.selection import equals, linked
-from turnscope.report.wording import MISSING, count, listing, number, percent
+from turnscope.report.wording import MISSING, count, digits_beside_gap, listing, number, percent
 from turnscope.stats.pooling import SMALL_GROUP
 
 LISTED = 10  # disagreements; rows/disagreements has them all
@@ -76,7 +77,8 @@ def _ends(row: Row) -> tuple[float, float | None, float | None]:
 def _finding(audit: Audit, scope: Scope) -> str:
     metrics = audit.metrics
     overall, longer, shorter = (metrics[name] for name in _ACCURACIES)
-    agreed = _share(overall) if overall["pairs"] >= SMALL_GROUP else audit.coverage["agreed"]
+    least, has_rate = _digits_beside_gain(audit), overall["pairs"] >= SMALL_GROUP
+    agreed = share(*_ends(overall), least=least) if has_rate else audit.coverage["agreed"]
     said = f"{audit.name} agrees with the voters on {agreed}"
     said += f" of {count(overall['pairs'], 'pair')} that both decided"
     if min(longer["pairs"], shorter["pairs"]) >= ENOUGH:
@@ -86,19 +88,35 @@ def _finding(audit: Audit, scope: Scope) -> str:
         )
     sentences = [f"{said}."]
     if overall["pairs"] >= ENOUGH:
-        sentences += [*_gain(audit), *_style(audit), *_position(audit), *_own_model(audit)]
+        sentences += [*_gain(audit, least), *_style(audit), *_position(audit), *_own_model(audit)]
     own, wrong = equals("disagreements.scorer", audit.name), audit.rows["disagreement_rank"].count()
     return linked(" ".join(sentences), scope.battles(wrong, own, label="its disagreements"))
 
 
-def _gain(audit: Audit) -> Iterator[str]:
+def _digits_beside_gain(audit: Audit) -> int:
+    """For the two accuracies, where the gain over style is stated and is their difference."""
+    overall, gain = audit.metrics["accuracy"], audit.metrics.get("gain_over_style")
+    if not gain or not audit.is_real("gain_over_style") or gain["pairs"] != overall["pairs"]:
+        return 0
+    shares = overall["value"], audit.metrics["style_only_accuracy"]["value"]
+    usual = share_digits(overall["low"], overall["high"]), 0
+    return digits_beside_gap(shares, usual, gain["value"], 0)
+
+
+def _gain(audit: Audit, least: int) -> Iterator[str]:
     if gain := audit.metrics.get("gain_over_style"):
-        style = percent(audit.metrics["style_only_accuracy"]["value"], 0)
+        style = percent(audit.metrics["style_only_accuracy"]["value"], least)
+        if gain["pairs"] != audit.metrics["accuracy"]["pairs"]:
+            style += f" of the {count(gain['pairs'], 'pair')} that it was tried on"
         if not audit.is_real("gain_over_style"):
             yield f"That is not clearly better than style alone, which gets {style}."
         else:
             how = "better" if gain["value"] > 0 else "worse"
-            yield f"That is {100 * abs(gain['value']):.0f} points {how} than style alone ({style})."
+            yield f"That is {_points(gain['value'])} {how} than style alone ({style})."
+
+
+def _points(gap: float) -> str:
+    return points(abs(gap), None, None, sign=False)
 
 
 def _excess(audit: Audit, feature: str) -> Row | None:
@@ -230,7 +248,7 @@ def _ranking(found: Scorers, gaps: pl.DataFrame) -> str:
         return "No scorer is clearly the most accurate."
     own = gaps.filter((pl.col("scorer") == found.leader) | (pl.col("other") == found.leader))
     leads = (
-        f"{100 * abs(gap):.0f} points ahead of {b if a == found.leader else a}"
+        f"{_points(gap)} ahead of {b if a == found.leader else a}"
         for a, b, gap in own["scorer", "other", "difference"].rows()
     )
     return f"{found.leader} is the most accurate scorer: {listing(leads)}, on the same pairs."

@@ -76,18 +76,27 @@ def side_with_more(feature: str) -> str:
     )
 
 
-def share(value: float | None, low: float | None, high: float | None) -> str:
-    """Such as "62% (55% to 69%)". A narrow interval or a rare event gets a decimal."""
+def share(value: float | None, low: float | None, high: float | None, *, least: int = 0) -> str:
+    """Such as "62% (55% to 69%)", with at `least` so many decimals."""
     if value is None or low is None or high is None:
-        return percent(value, 0)
-    return percent_estimate(value, low, high, 1 if high - low < 0.04 or high < 0.1 else 0)
+        return percent(value, least)
+    return percent_estimate(value, low, high, max(share_digits(low, high), least))
+
+
+def share_digits(low: float | None, high: float | None) -> int:
+    """A narrow interval or a rare event gets a decimal."""
+    return 1 if high is not None and high < 0.1 else gap_digits(low, high)
+
+
+def gap_digits(low: float | None, high: float | None) -> int:
+    return 1 if low is not None and high is not None and high - low < 0.04 else 0
 
 
 def fine_share(value: float, low: float | None, high: float | None) -> str:
     """Always with a decimal, for a share that stands beside one that has it."""
     if low is None or high is None:
         return percent(value)
-    return f"{percent(value)} ({percent_interval(low, high, 1 if high - low < 0.04 else 0)})"
+    return f"{percent(value)} ({percent_interval(low, high, gap_digits(low, high))})"
 
 
 def rate(hits: int, n: int, value: float | None, low: float | None, high: float | None) -> str:
@@ -112,7 +121,7 @@ def signed(value: float, low: float | None, high: float | None) -> str:
 
 def points(gap: float, low: float | None, high: float | None, *, sign: bool = True) -> str:
     """A gap between two shares, such as "+12 points (8 to 16)"."""
-    digits = 1 if low is not None and high is not None and high - low < 0.04 else 0
+    digits = gap_digits(low, high)
     size = number(100 * gap, digits, signed=sign)
     said = f"{size} {'point' if size.lstrip('+−') == '1' else 'points'}"
     return (
