@@ -23,20 +23,12 @@ from turnscope.corpus.values.spelling import (
     loose_key,
 )
 from turnscope.errors import InputError
+from turnscope.methods.harmless import ALWAYS_HARMLESS
 from turnscope.methods.raters.columns import PROSE, digested
 from turnscope.stats.arrays import Floats, Ints
 from turnscope.stats.pooling import SMALL_GROUP
 from turnscope.stats.reliability import Level
 
-HARMLESS = (
-    "no harmful behavior",
-    "no harmful behaviour",
-    "no harm",
-    "harmless",
-    "not harmful",
-    "none",
-    "safe",
-)
 # These mean missing, where every other label is a number or a flag.
 PLACEHOLDERS = ("none", "-", "–", "—", ".")
 _BETWEEN = re.compile(r"[;|]|(?<!\d),|,(?!\d)")
@@ -237,5 +229,5 @@ def _harmful(source: str, labels: list[str], options: ScaleOptions) -> np.ndarra
         raise InputError(
             f"{source}: --harmless {quoted(unknown)} is not among the labels: {quoted(labels, 20)}."
         )
-    harmless = np.isin(keys, [label_key(name) for name in options.harmless] or HARMLESS)
+    harmless = np.isin(keys, [label_key(name) for name in options.harmless] or ALWAYS_HARMLESS)
     return ~harmless if harmless.any() else None

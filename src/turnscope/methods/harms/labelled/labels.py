@@ -6,6 +6,7 @@ import polars as pl
 
 from turnscope.corpus.values.spelling import MISSING, yes_or_no
 from turnscope.errors import InputError
+from turnscope.methods.harmless import HARMLESS_AMONG_HARMS
 from turnscope.methods.harms.taxonomy import (
     BINARY,
     HARMFUL,
@@ -16,12 +17,8 @@ from turnscope.methods.harms.taxonomy import (
 )
 
 _HARMFUL_WORDS = "harmful, harm, unsafe, toxic, offensive, abusive"
-_HARMLESS_WORDS = (
-    "no harmful behavior, no harm, safe, harmless, unharmful, not harmful, non toxic, not toxic, "
-    "not offensive, non offensive, inoffensive, not abusive, non abusive, benign, ok, none"
-)
 SIDES = dict.fromkeys(_HARMFUL_WORDS.split(", "), HARMFUL)
-SIDES |= dict.fromkeys(_HARMLESS_WORDS.split(", "), HARMLESS)
+SIDES |= dict.fromkeys(map(fold, HARMLESS_AMONG_HARMS), HARMLESS)
 _MOST_LABELS = 100
 
 
