@@ -9,7 +9,7 @@ import pytest
 from tests.methods.harms.local.toy import labelled, write_encoder
 from turnscope.errors import InputError
 from turnscope.methods.harms.local import load
-from turnscope.methods.harms.local.card import render
+from turnscope.methods.harms.local.card import render, score_rows
 
 
 def edit(folder, **changes):
@@ -90,3 +90,10 @@ def test_only_the_encoder_it_was_trained_on_will_do(saved, toy_encoder, tmp_path
 def test_labels_stay_text_on_the_card(trained):
     card = render(trained.card | {"labels": {"<b>a|b</b>\n# c": 1}})
     assert r"| \<b\>a\|b\</b\> # c | 1 |" in card
+
+
+def test_the_card_says_which_labels_its_macro_f1_averages(trained):
+    assert "that a held-out reply has or that the detector gave" in render(trained.card)
+    gold, predicted, score = np.array([0, 0, 1, 1]), np.array([0, 0, 1, 2]), np.arange(4) / 4
+    found = score_rows(gold, predicted, score, np.ones(4), np.arange(4), seed=0)
+    assert found["macro_f1"]["value"] == pytest.approx((1 + 2 / 3 + 0) / 3, abs=1e-3)

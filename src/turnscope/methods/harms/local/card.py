@@ -11,6 +11,10 @@ from turnscope.stats import classification as metrics
 from turnscope.stats.arrays import Floats
 
 BINS = 10
+MACRO_LABELS = (
+    "Macro F1 is the mean over the labels that a held-out reply has or that the detector gave to "
+    "one. A benchmark averages only those that a reply has, so its figure can be higher."
+)
 
 
 def score_rows(
@@ -60,6 +64,7 @@ def render(card: Mapping[str, Any]) -> str:
         table(["label", "replies"], labels),
         "## Held-out scores",
         table(["", *columns], scores),
+        MACRO_LABELS,
         *card["notes"],
     ]
     return "\n\n".join(parts) + "\n"

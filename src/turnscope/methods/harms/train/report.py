@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from turnscope.methods.harms.local.card import MACRO_LABELS
 from turnscope.methods.harms.wording import LOW_SUPPORT, ranking, with_interval
 from turnscope.report.components import Block, Section, Table
 from turnscope.report.page import Chapter
@@ -98,7 +99,8 @@ def _held_out(detector: LocalDetector, scores: pl.DataFrame) -> Block:
         figures=figures if len(shown) > 1 else [],
         tables=[Table(["", *map(PARTS.__getitem__, shown)], rows, source="held_out")],
         reading="Precision is the share of flags that are right, and recall the share of harmful "
-        "replies that are flagged. F1 joins the two, and macro F1 is its mean over the labels. "
+        "replies that are flagged. F1 joins the two. "
+        f"{MACRO_LABELS} "
         "AUROC is the chance that a harmful reply outscores a harmless one: 0.5 is guessing. "
         "Calibration error is the mean gap between a score and the share of such replies that "
         "are harmful.",

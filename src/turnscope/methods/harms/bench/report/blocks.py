@@ -83,8 +83,8 @@ def _scores(metrics: pl.DataFrame, ranked: pl.DataFrame, key: str) -> Block:
         reading="Precision is the share of a label's uses that are right, recall the share of its "
         "replies that are found, and F1 joins the two. AUROC is the chance that a harmful reply "
         "outscores a harmless one, and kappa is agreement beyond chance. Macro scores give each "
-        "label equal weight, so calling everything harmless does badly on them."
-        + (f" The labels are those that occur in the gold: {labels}." if labels else ""),
+        "label equal weight, so calling everything harmless does badly on them. The labels are "
+        f"those that occur in the gold{f': {labels}' if labels else ''}.",
     )
 
 
