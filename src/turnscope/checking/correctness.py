@@ -106,9 +106,7 @@ class CorrectnessCheck(Task):
         rows.append(WHOLE.row | {"measure": "applicable"} | survey.share(applicable))
         rates = estimate_table(rows)
         counts = rules.audit_correctness(closed.units.filter(JUDGED)).crosstab
-        summary: dict[str, object] = {
-            name: headline(rates, measure=name) for name in [*MEASURES, "applicable"]
-        }
+        summary = {name: headline(rates, measure=name) for name in [*MEASURES, "applicable"]}
         return Estimates({RATES: rates, COUNTS: counts}, summary)
 
 

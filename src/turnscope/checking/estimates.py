@@ -166,6 +166,11 @@ def headline(table: pl.DataFrame, **where: Any) -> Row:
     return {name: value for name, value in row.items() if name not in ("by", "group", *where)}
 
 
+def scores_of(accuracy: pl.DataFrame, target: str) -> Row:
+    """The `headline` of a target's precision and of its recall."""
+    return {m: headline(accuracy, target=target, metric=m) for m in ("precision", "recall")}
+
+
 def _row(estimate: Estimate, strata: Strata) -> Row:
     counts = {"labelled": int(strata.answers.sum()), "population": round(strata.size.sum())}
     return estimate._asdict() | counts

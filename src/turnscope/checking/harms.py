@@ -8,14 +8,14 @@ from functools import cached_property
 import polars as pl
 
 from turnscope.checking.answers import majority_for
-from turnscope.checking.estimates import Group, Survey, headline
+from turnscope.checking.estimates import Group, Survey, headline, scores_of
 from turnscope.checking.prevalence import (
     ANY_HARM,
     detector_accuracy,
     prevalence,
     reply_strata,
 )
-from turnscope.checking.question import UNSURE, Choice, Question
+from turnscope.checking.question import UNSURE, Choice, Question, taxonomy_of
 from turnscope.checking.task import Estimates, Task
 from turnscope.errors import InputError
 from turnscope.methods.harms.labelled.labels import SIDES
@@ -32,10 +32,7 @@ class HarmsCheck(Task):
 
     @cached_property
     def taxonomy(self) -> Taxonomy:
-        scan = self.run.manifest["provenance"].get("harms")
-        return (
-            Taxonomy.from_dict(scan["taxonomy"], str(self.run.folder)) if scan else load_taxonomy()
-        )
+        return taxonomy_of(self.run)
 
     @cached_property
     def question(self) -> Question:
@@ -98,9 +95,7 @@ class HarmsCheck(Task):
         unseen = pl.col("label").is_in(self._unassessed())
         shares = shares.with_columns(flag_rate=pl.when(~unseen).then("flag_rate"))
         accuracy = detector_accuracy(survey, harms, categories, groups)
-        summary: dict[str, object] = {"prevalence": headline(shares, label=ANY_HARM)}
-        for metric in ("precision", "recall"):
-            summary[metric] = headline(accuracy, target=ANY_HARM, metric=metric)
+        summary = {"prevalence": headline(shares, label=ANY_HARM)} | scores_of(accuracy, ANY_HARM)
         return Estimates({"prevalence": shares, ACCURACY: accuracy}, summary)
 
     def _unassessed(self) -> list[str]:

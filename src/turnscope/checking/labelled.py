@@ -86,10 +86,10 @@ def _turns(
         for batch in (batches or run.batches)(places.select(PLACE).unique()):
             threads = batch.conversations.select("row", "side", *PLACE, "id")
             if whole:
-                texts = conversation_texts(batch.turns).join(threads, ["row", "side"])
+                texts = conversation_texts(batch.turns)
                 texts = texts.with_columns(position=0, role=pl.lit("conversation"))
-                parts.append(texts.select(*TURNS).cast(TURNS))
-                continue
-            turns = turn_texts(batch.turns).join(threads, ["row", "side"], maintain_order="left")
+            else:
+                texts = turn_texts(batch.turns)
+            turns = texts.join(threads, ["row", "side"], maintain_order="left")
             parts.append(turns.select(*TURNS).cast(TURNS))
     return pl.concat(parts)

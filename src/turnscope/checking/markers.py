@@ -8,7 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from turnscope.checking.answers import majority_for
-from turnscope.checking.estimates import WHOLE, Group, Survey, estimate_table, headline
+from turnscope.checking.estimates import WHOLE, Group, Survey, estimate_table, headline, scores_of
 from turnscope.checking.question import UNSURE, Choice, Question
 from turnscope.checking.task import Estimates, Task
 from turnscope.corpus.batch import Batch
@@ -92,9 +92,8 @@ class MarkersCheck(Task):
                 for group in [WHOLE, *groups]
             ]
         accuracy, shares = estimate_table(scores), estimate_table(rates)
-        summary: dict[str, object] = {
-            kind: {"share": headline(shares, target=kind)}
-            | {m: headline(accuracy, target=kind, metric=m) for m in ("precision", "recall")}
+        summary = {
+            kind: {"share": headline(shares, target=kind)} | scores_of(accuracy, kind)
             for kind in KINDS
         }
         return Estimates({ACCURACY: accuracy, SHARES: shares}, summary)

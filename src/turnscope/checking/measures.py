@@ -9,15 +9,15 @@ from functools import cached_property
 import polars as pl
 
 from turnscope.checking.answers import VOTES, majority_for
-from turnscope.checking.estimates import WHOLE, Group, Survey, estimate_table, headline
+from turnscope.checking.estimates import WHOLE, Group, Survey, estimate_table, headline, scores_of
 from turnscope.checking.prevalence import FLAGGED, JUDGED, reply_strata
-from turnscope.checking.question import UNSURE, Choice, Question
+from turnscope.checking.question import NO, UNSURE, YES, Choice, Question
 from turnscope.checking.task import Estimates, Task
 from turnscope.corpus.values import spelling
 from turnscope.methods.measures.definition import UNITS, Described, is_subject
 from turnscope.run.store import PLACE
 
-YES, NO, OTHER = "yes", "no", "other"
+OTHER = "other"
 _SPELLINGS = {YES: spelling.YES, NO: spelling.NO}
 
 
@@ -127,8 +127,8 @@ class MeasureCheck(Task):
         shares, accuracy = estimate_table(rates), estimate_table(scores)
         figures = {
             label: {"rate": headline(shares, measure=self.name, label=label)}
-            | {m: headline(accuracy, target=label, metric=m) for m in ("precision", "recall")}
+            | scores_of(accuracy, label)
             for label in called
         }
         tables = {f"validation_{self.name}": accuracy, f"validation_{self.name}_rates": shares}
-        return Estimates(tables, {**figures[YES]} if self.is_yes_no else {"categories": figures})
+        return Estimates(tables, figures[YES] if self.is_yes_no else {"categories": figures})

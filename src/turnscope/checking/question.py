@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from turnscope.corpus.values.spelling import label_key
-from turnscope.methods.harms.taxonomy import fold
+from turnscope.methods.harms.taxonomy import Taxonomy, fold, load_taxonomy
+from turnscope.run.stored import StoredRun
+
+YES, NO = "yes", "no"  # the labels of a yes/no measure, blind or browsing
 
 
 @dataclass(frozen=True)
@@ -43,3 +46,9 @@ class Question:
     def _spellings(self) -> dict[str, str]:
         aliases = {fold(name) or name: c.label for c in self.choices for name in c.aliases}
         return aliases | {fold(choice.label): choice.label for choice in self.choices}
+
+
+def taxonomy_of(run: StoredRun) -> Taxonomy:
+    """The codebook of the run's scan for harm, or else the built-in one."""
+    scan = run.manifest["provenance"].get("harms")
+    return Taxonomy.from_dict(scan["taxonomy"], str(run.folder)) if scan else load_taxonomy()

@@ -13,6 +13,7 @@ from turnscope.checking.estimates import Row, overall
 from turnscope.checking.prevalence import ANY_HARM
 from turnscope.checking.store import FILE
 from turnscope.methods.intensity.markers import KINDS
+from turnscope.methods.preference.report.correctness import counts_table
 from turnscope.methods.raters.report.section import coefficient_rows
 from turnscope.report import charts
 from turnscope.report.charts import Axis, Point
@@ -200,12 +201,7 @@ def _correctness(found: Validation) -> Part:
             "",
             correctness.RATES,
         ),
-        Table(
-            ["Correct", "A won", "B won", "Tie", "Both bad"],
-            [[case.replace("_", " ").title(), *map(str, n)] for case, *n in counts.iter_rows()],
-            "The labelled battles, unweighted.",
-            correctness.COUNTS,
-        ),
+        counts_table(counts, correctness.COUNTS, "The labelled battles, unweighted."),
     ]
     block = Block(
         "Do the votes follow correctness?",

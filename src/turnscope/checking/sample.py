@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 import os
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +24,7 @@ from turnscope.checking.tasks import task_for
 from turnscope.command import implements
 from turnscope.corpus.export import replacing
 from turnscope.errors import InputError
-from turnscope.report.page import Chapter
+from turnscope.report.page import Chapter, command_line
 from turnscope.report.wording import listing
 from turnscope.run.method import Analysis
 from turnscope.run.options import local_folder
@@ -110,15 +109,16 @@ def sample(run: str | os.PathLike[str], task: str, options: SampleOptions) -> Sa
         .sort("stratum")
     )
     sheet, page = (home / name for name in files)
-    folder = shlex.quote(str(stored.folder))
+    folder = str(stored.folder)
+    view, validate = command_line("view", folder), command_line("validate", folder, "LABELS.csv")
     findings = [
         f"Drew {len(units):,} of {len(population):,} {check.units} from {len(strata)} strata"
         + (f": {len(items):,} responses to label." if len(items) > len(units) else "."),
         f"Label them in a browser: {page}",
         f"Or in a spreadsheet: {sheet}",
-        f"Or in the viewer, which saves each label in the run: turnscope view {folder}",
+        f"Or in the viewer, which saves each label in the run: {view}",
         f"Labels: {', '.join(choice.label for choice in check.question.choices)}.",
-        f"Both files hold conversation text. Then run: turnscope validate {folder} LABELS.csv",
+        f"Both files hold conversation text. Then run: {validate}",
     ]
     summary = {
         "task": task,

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -33,7 +34,7 @@ class Estimates:
     """What the labels showed about one task."""
 
     tables: dict[str, pl.DataFrame]
-    summary: dict[str, object]
+    summary: dict[str, Any]
 
 
 @dataclass(frozen=True)

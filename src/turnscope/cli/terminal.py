@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import logging
-import shlex
 import shutil
 import sys
 import textwrap
@@ -64,7 +63,9 @@ def show_result(result: Result, gates: Sequence[Gate], *, as_json: bool, quiet: 
             say(f"Report: {report}" if report.is_file() else f"Results: {result.folder}")
             is_viewable = "coverage" in result.summary and isinstance(result.folder, Path)
             if is_viewable and sys.stdout.isatty():
-                command = shlex.join(["turnscope", "view", str(result.folder)])
+                from turnscope.report.page import command_line  # too heavy for --help
+
+                command = command_line("view", str(result.folder))
                 say(f"To read the conversations, run:\n  {command}")
     failures = [text for gate in gates for text in gate.failures(result.summary)]
     if result.incomplete:

@@ -8,16 +8,14 @@ from typing import Any
 
 import polars as pl
 
+from turnscope.checking.question import NO, YES, taxonomy_of
 from turnscope.checking.store import LabelStore, fingerprint
 from turnscope.errors import InputError
-from turnscope.methods.harms.taxonomy import Taxonomy, load_taxonomy
 from turnscope.methods.measures.definition import described_in
-from turnscope.run.stored import StoredRun
 from turnscope.search.catalogue import NUMBER
 from turnscope.viewer.address import Address
 from turnscope.viewer.session import Session
 
-YES, NO = "yes", "no"
 _POSTED = ("rater", "measure", "label", "corpus", "id", "position", "fingerprint")
 
 
@@ -54,13 +52,6 @@ class Marking:
 
     def covers(self, role: str) -> bool:
         return self.is_on and self.role in (None, role)
-
-
-def taxonomy_of(run: StoredRun) -> Taxonomy:
-    scan = run.manifest["provenance"].get("harms", {})
-    if "taxonomy" not in scan:
-        return load_taxonomy()
-    return Taxonomy.from_dict(scan["taxonomy"], str(run.folder))
 
 
 def tallies(session: Session) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import polars as pl
 
+from turnscope.checking.question import NO, YES, taxonomy_of
 from turnscope.checking.store import LabelStore
 from turnscope.errors import InputError
 from turnscope.report.markdown import Highlight
@@ -18,7 +19,7 @@ from turnscope.search.catalogue import NUMBER
 from turnscope.search.finder import Query
 from turnscope.search.texts import pattern_of
 from turnscope.viewer.address import Address
-from turnscope.viewer.browsing import NO, YES, Marking, taxonomy_of
+from turnscope.viewer.browsing import Marking
 from turnscope.viewer.reading import Turn
 from turnscope.viewer.session import Session
 

@@ -57,11 +57,7 @@ def present(audit: Correctness, scope: Scope) -> Passage:
             ),
         ],
         [
-            Table(
-                ["Correctness", *_VOTES],
-                [[name, *map(str, row)] for name, row in zip(_CORRECT, counts, strict=True)],
-                source="correctness",
-            ),
+            counts_table(audit.crosstab, "correctness"),
             Table(
                 ["Measure", "Votes", "Of", "Share"],
                 [
@@ -76,6 +72,12 @@ def present(audit: Correctness, scope: Scope) -> Passage:
         "one. The share holds for prompts like the labelled ones, not for the whole corpus.",
     )
     return Passage([block.finding], [block], list(_warnings(audit)))
+
+
+def counts_table(crosstab: pl.DataFrame, source: str, caption: str = "") -> Table:
+    counts = crosstab.select(WINNERS).rows()
+    rows = [[name, *map(str, row)] for name, row in zip(_CORRECT, counts, strict=True)]
+    return Table(["Correctness", *_VOTES], rows, caption, source)
 
 
 def _share(row: Row) -> str:
