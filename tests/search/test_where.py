@@ -43,6 +43,7 @@ def chosen(text, rows=ROWS):
         ("not corrects", [1]),  # missing is not no
         ("corrects == false", [1]),
         ("corrects == 'yes'", [0, 3]),
+        ("corrects == 'N'", [1]),  # as in every other column of yes and no
         ("corrects is null", [2]),
         ("model is not None", [0, 1, 2]),
         ("model != 'v1'", [1, 2]),

@@ -36,6 +36,11 @@ class Query:
     def noun(self) -> str:
         return "battle" if self.unit == "battle" else "conversation"
 
+    @property
+    def names(self) -> list[str]:
+        """The columns that it filters or sorts by."""
+        return [*where.column_names(self.where), *([self.sort] if self.sort else [])]
+
 
 @dataclass(frozen=True)
 class Found:
@@ -127,11 +132,10 @@ class Finder:
         usual = [*_SHOWN, catalogue.vote, *catalogue.groups, *self.measures(yes_or_no=False)]
         if query.unit == "battle":
             usual = ["model_a", "model_b", *(n for n in usual if n not in ("model", "cbii"))]
-        named = [*where.column_names(query.where), *([query.sort] if query.sort else [])]
         filled = (
             n for n in usual if catalogue.has(n) and catalogue.values(catalogue.column(n)).count()
         )
-        names = dict.fromkeys([*filled, *named, *query.show])
+        names = dict.fromkeys([*filled, *query.names, *query.show])
         return [name for name in names if catalogue.column(name).tables]
 
     def measures(self, yes_or_no: bool) -> list[str]:
@@ -198,7 +202,7 @@ class Finder:
         catalogue = self.catalogue
         if not catalogue.is_side.any():
             return "conversation"
-        names = [*where.column_names(query.where), *([query.sort] if query.sort else [])]
+        names = query.names
         named = [catalogue.column(name).tables[:1] for name in names if name != "model"]
         tables = {name for own in named for name in own}
         if not tables and catalogue.run.manifest["command"] != "preference":

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from turnscope.corpus.values.spelling import TRUTH, yes_or_no
 from turnscope.errors import InputError
 
 _Operation = Callable[[pl.Expr, Any], pl.Expr]
@@ -29,7 +30,6 @@ _ARITHMETIC: dict[str, _Operation] = {
     "*": operator.mul,
     "/": operator.truediv,
 }
-_ANSWERS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,13 @@ def truth(term: Term) -> pl.Expr:
     if column.values.dtype == pl.Boolean or column.values.dtype.is_numeric():
         return column.expression.cast(pl.Boolean)
     words = column.values.drop_nulls().unique(maintain_order=True).cast(pl.String)
-    if not words.str.to_lowercase().is_in(list(_ANSWERS)).all():
+    if not words.str.to_lowercase().is_in(list(TRUTH)).all():
         raise InputError(
             f"--where: {column.name} is not yes or no. Compare it, as in "
             f"{column.name} == {words[0][:40]!r}."
         )
     lowered = column.expression.cast(pl.String).str.to_lowercase()
-    return lowered.replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
+    return lowered.replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
 
 
 def calculate(left: Term, symbol: str, right: Term) -> Operand:
@@ -127,7 +127,7 @@ def _compare_with_value(column: Operand, symbol: str, value: bool | float | str 
     if kind.is_temporal():
         return _compare_with_period(column, symbol, str(value))
     if kind == pl.Boolean or isinstance(value, bool):
-        if (answer := _ANSWERS.get(str(value).lower())) is None:
+        if (answer := yes_or_no(str(value))) is None:
             raise InputError(f"--where: {column.name} is true or false, and never {value!r}.")
         return compare(truth(column), answer)
     if kind == pl.String and isinstance(value, str):

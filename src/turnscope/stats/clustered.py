@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse, special
+from scipy import sparse
 
 from turnscope.stats.arrays import Bools, Floats, Ints
 from turnscope.stats.intervals import Estimate
-from turnscope.stats.uncertainty import Fit, Totals, fit
+from turnscope.stats.uncertainty import Fit, Totals, fit, student
 
 MANY = 30  # from here on, uneven sizes hardly move Student's t
 BLOCK = 8192  # clusters at a time, so that memory does not follow clusters × parameters
@@ -46,7 +46,7 @@ class Clusters:
     @property
     def critical(self) -> float:
         """How many standard errors a 95% interval spans either way: Student's t."""
-        return float(special.stdtrit(self.freedom, 0.975))
+        return float(student(self.freedom))
 
     def variance(self, scores: Floats | sparse.csr_array, bread: Floats) -> Floats:
         """The sandwich variance of each estimate, where `scores @ bread` is each row's pull."""

@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, stdtr, stdtrit
+from scipy.special import expit, stdtr
 
 from turnscope.stats.arrays import Bools, Floats, Ints
 from turnscope.stats.clustered import MANY, Clusters
+from turnscope.stats.uncertainty import student
 
 MAX_ITERATIONS = 30  # a finite optimum takes under ten
 TOLERANCE = 1e-7
@@ -152,7 +153,7 @@ class Uncertainty(NamedTuple):
     @property
     def half_widths(self) -> Floats:
         """Of 95% intervals."""
-        return np.asarray(stdtrit(self.freedom, 0.975) * self.errors)
+        return student(self.freedom) * self.errors
 
     def p_values(self, estimates: Floats) -> Floats:
         return np.asarray(2 * stdtr(self.freedom, -np.abs(estimates) / self.errors))

@@ -11,10 +11,10 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from turnscope.stats.arrays import Bools, Floats, Ints
 from turnscope.stats.intervals import Z95, wilson
+from turnscope.stats.uncertainty import student
 
 Level = Literal["nominal", "ordinal", "interval", "ratio"]
 
@@ -215,7 +215,7 @@ def jackknife(
         # A variance that rests on a few items is itself unsure (Satterthwaite).
         squares = (shifts - shifts.mean()) ** 2
         freedom = 2 * squares.sum() ** 2 / (squares @ squares)
-        n = share * (1 - share) / variance * (Z95 / stdtrit(min(freedom, units - 1), 0.975)) ** 2
+        n = share * (1 - share) / variance * (Z95 / float(student(min(freedom, units - 1)))) ** 2
     low, high = (floor + (1 - floor) * float(end) for end in wilson(share * n, n))
     return Coefficient(float(value), min(low, float(value)), max(high, float(value)), items)
 

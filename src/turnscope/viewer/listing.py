@@ -28,7 +28,7 @@ class Listing:
 
     @property
     def pages(self) -> int:
-        return max(1, math.ceil(self.length / PAGE))
+        return _pages(self.length)
 
     @property
     def first(self) -> int:
@@ -52,11 +52,15 @@ class Listing:
         ]
 
 
+def _pages(rows: int) -> int:
+    return max(1, math.ceil(rows / PAGE))
+
+
 def listing(session: Session, address: Address) -> Listing:
     finder = session.finder
     try:
         found = finder.find(address.query)
-        last = max(1, math.ceil(len(found.rows) / PAGE))
+        last = _pages(len(found.rows))
         address = replace(address, unit=found.query.unit, page=min(address.page, last))
         page = found.rows.slice((address.page - 1) * PAGE, PAGE)
         rows = finder.describe(found, page)
