@@ -282,6 +282,22 @@ def test_records_that_share_an_id_each_open_as_themselves(tmp_path):
     assert [set(re.findall(r"from file (\w+)", page)) for page in pages] == [{"one"}, {"two"}]
 
 
+def test_an_empty_list_draws_the_choices_of_rejected_records(tmp_path):
+    logs = write_jsonl(tmp_path / "logs.jsonl", [*CHATS[1:9], said(id="empty")])
+    turnscope.intensity(logs, output=tmp_path / "out", report=False)
+    with Client.of(tmp_path / "out") as client:
+        page = client.page("/list", where="id == 'empty'", show="rejected.reason")
+    assert length_of(page) == 0
+    assert [length for _, length in counted_links(page)] == [1]
+
+
+def test_teaching_on_a_run_without_logs_says_why_not(tmp_path):
+    ratings = [{"item": n, "rater": r, "label": n % 2} for n in range(12) for r in "ab"]
+    turnscope.agreement(write_jsonl(tmp_path / "ratings.jsonl", ratings), output=tmp_path / "out")
+    with Client.of(tmp_path / "out") as client:
+        assert "read no logs" in client.page("/teach", 400, label="refund", rater="ann")
+
+
 def test_one_option_removes_the_index(small, cli, monkeypatch):
     monkeypatch.setenv("TURNSCOPE_CACHE", str(small.parent / "cache"))
     for run in ([small], []):

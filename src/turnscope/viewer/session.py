@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _PATIENCE = 1.5  # seconds that a page waits for the index before it shows progress
 _NEWS = 60  # seconds for which pages say that the run was replaced
 _RETRY = 10  # seconds until a failure that is not the inputs' is tried again
+_NO_LOGS = "This run read no logs, so it has no conversations."
 
 
 class NotYetError(TurnscopeError):
@@ -100,7 +101,7 @@ class Session:
     @property
     def catalogue(self) -> Catalogue:
         if self._catalogue is None:
-            raise InputError("This run read no logs, so it has no conversations.")
+            raise InputError(_NO_LOGS)
         return self._catalogue
 
     @cached_property
@@ -119,8 +120,8 @@ class Session:
         return self._samples[name]
 
     def texts(self) -> Index:
-        indexing = self.indexing
-        assert indexing is not None
+        if (indexing := self.indexing) is None:
+            raise InputError(_NO_LOGS)
         if not indexing.is_over(indexing.started + _PATIENCE - time.monotonic()):
             raise NotYetError("The text is still being indexed. This page follows when it is.")
         if indexing.index is None:
