@@ -18,6 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)
     # Polars' allocator would hand each shard's memory back, and fault it in again for the next.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0,dirty_decay_ms:2000")
+    # OpenBLAS's idle threads would spin on the cores that the workers need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name that the locale cannot spell
             stream.reconfigure(errors="backslashreplace")

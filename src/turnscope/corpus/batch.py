@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import polars as pl
@@ -11,6 +10,7 @@ import polars as pl
 from turnscope.corpus.notes import Notes
 from turnscope.corpus.records.threads import Threading
 from turnscope.text import language
+from turnscope.text.once import batch_property
 
 ROLE = pl.Enum(["user", "assistant"])
 WINNERS = ("model_a", "model_b", "tie", "both_bad")
@@ -43,7 +43,7 @@ class Batch:
     notes: Notes = field(default_factory=Notes)
     asides: pl.DataFrame = field(default_factory=ASIDES.to_frame)
 
-    @cached_property
+    @batch_property
     def memo(self) -> dict[object, Any]:
         """Work that the methods of one run share, such as a scan of the text."""
         return {}
@@ -52,7 +52,7 @@ class Batch:
     def is_battles(self) -> bool:
         return "model_a" in self.records.columns
 
-    @cached_property
+    @batch_property
     def turns(self) -> pl.DataFrame:
         """The messages that count, with `position` from 1 in their conversation."""
         turns = self.messages.filter(~pl.col("blank")).drop("blank")
@@ -61,7 +61,7 @@ class Batch:
         position = index - pl.when(opens).then(index).forward_fill() + 1
         return turns.with_columns(position=position.cast(pl.UInt32))
 
-    @cached_property
+    @batch_property
     def conversations(self) -> pl.DataFrame:
         """The records with `side` and `fault`. A battle gives two rows, ID::a and ID::b."""
         rows = self.records.with_columns(side=pl.lit(""))
@@ -76,14 +76,14 @@ class Batch:
         faults = self.faults.rename({"detail": "fault"})
         return rows.join(faults, on=["row", "side"], how="left", maintain_order="left")
 
-    @cached_property
+    @batch_property
     def owners(self) -> pl.Series:
         """Each turn's row in `conversations`: one number is far cheaper than row and side."""
         rows = self.turns["row"]
         owners = 2 * rows + (self.turns["side"] == "b").cast(pl.UInt32) if self.is_battles else rows
         return owners.cast(pl.UInt32).alias("owner")
 
-    @cached_property
+    @batch_property
     def turn_table(self) -> pl.DataFrame:
         """The turns as users of the library get them, with what is known of their conversation."""
         known = self.conversations.select(
@@ -99,7 +99,7 @@ class Batch:
             *(name for name in self.extra if name not in ("position", "previous_text")),
         )
 
-    @cached_property
+    @batch_property
     def languages(self) -> pl.Series:
         """Per record: the source's label, or else the language of the user's text."""
         labels = self.records["language"]

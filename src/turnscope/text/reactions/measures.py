@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from turnscope.text.linear import LinearModel
+from turnscope.text.once import batch_property
 from turnscope.text.phrases import Phrases, load_phrases
 from turnscope.text.reactions import cues, follow_ups
 from turnscope.text.reactions.languages import languages_of
@@ -130,36 +131,36 @@ class Reading:
             odds = self.log_odds[n, model.outputs.index(output)]
             yield rows[n], float(1 / (1 + np.exp(-odds))), self._weighed(n, output)
 
-    @cached_property
+    @batch_property
     def languages(self) -> pl.Series:
         return languages_of(self.turns)
 
-    @cached_property
+    @batch_property
     def is_scored(self) -> pl.Series:
         is_read = self.languages.is_in(LANGUAGES["corrects"])
         return self.turns.select(follow_ups.is_follow_up()).to_series() & is_read
 
-    @cached_property
+    @batch_property
     def in_replies(self) -> cues.Found:
         return cues.in_reply_openings(self._replies, self.phrases.cues["refusal"])
 
-    @cached_property
+    @batch_property
     def described(self) -> tuple[pl.DataFrame, cues.Found]:
         return follow_ups.describe(self.turns, self.is_scored, self.in_replies)
 
-    @cached_property
+    @batch_property
     def log_odds(self) -> np.ndarray:
         return shipped_model().log_odds(self.described[0])
 
-    @cached_property
+    @batch_property
     def flags(self) -> pl.DataFrame:
         return decide(shipped_model(), self.log_odds)
 
-    @cached_property
+    @batch_property
     def _replies(self) -> pl.Series:
         return self.turns["text"].gather(self._rows_of("refuses"))
 
-    @cached_property
+    @batch_property
     def _apologies(self) -> pl.DataFrame:
         closing = cues.in_reply_closings(self._replies)["apology_at_end"]
         return pl.concat([self.in_replies["apology"], closing])
