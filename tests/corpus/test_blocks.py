@@ -92,3 +92,24 @@ def test_cells_of_json_become_one_column():
 def test_one_odd_cell_leaves_the_column_to_be_read_value_by_value(odd):
     cells = ['[{"role": "user"}]'] * 200
     assert parse_lists(pa.array([*cells[:1], odd, *cells]), frozenset({"role"})) is None
+
+
+@pytest.mark.parametrize("key", ["isMeta", "ROLE", "rolE", "mes", r"m\u0065s", r"caf\u00e9"])
+def test_a_key_far_into_a_block_is_not_dropped(key):
+    wanted = {"m": frozenset({"role", "ismeta", "mes", "café"})}
+    plain, late = '{"m": [{"role": "a"}]}\n', f'{{"m": [{{"{key}": "b"}}]}}'
+    schema = guess_schema([json.loads(plain)], wanted)
+    rows = parse_block((plain * 999 + late).encode(), 1000, schema, wanted)
+    [message] = as_list(rows.columns["m"])[-1]
+    assert [{k: v for k, v in message.items() if v}] == json.loads(late)["m"]
+
+
+def test_blocks_keep_one_type_whichever_usual_keys_they_have():
+    keys = frozenset({"role", "content"})
+    cells = ('[{"role": "user"}]', '[{"content": "q"}]', '[{"other": 1}, null]')
+    columns = [parse_lists(pa.array([cell]), keys) for cell in cells]
+    assert pa.concat_arrays(columns).to_pylist() == [
+        [{"content": None, "role": "user"}],
+        [{"content": "q", "role": None}],
+        [{"content": None, "role": None}, None],
+    ]

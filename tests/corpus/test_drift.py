@@ -1,10 +1,13 @@
 """What the first records of a file, or the first file of a corpus, do not show."""
 
+import polars as pl
 import pytest
 
 import turnscope
 from tests.corpus.reading import dialogue, load, save
 from turnscope.corpus.containers import base
+from turnscope.corpus.request import Request
+from turnscope.corpus.shards import shards
 from turnscope.errors import InputError
 
 CHATS = [{"id": f"c{n}", "messages": dialogue("q", "a")} for n in range(300)]
@@ -114,3 +117,37 @@ def test_a_file_that_shows_no_order_follows_the_others_if_they_agree(tmp_path):
 def test_inspect_sees_the_order_too(tmp_path):
     path = save(dated("01/02/2024", "13/02/2024"), tmp_path / "a.csv")
     assert turnscope.inspect(path).readings[0].problems == []
+
+
+LATE_MESSAGES = {
+    "a flag that hides": ({"role": "user", "content": "added", "isMeta": True}, []),
+    "a flag for the role": ({"is_bot": True, "content": "more"}, [("assistant", "more")]),
+    "a rare name for the text": ({"role": "user", "mes": "more"}, [("user", "more")]),
+    "capitals": ({"Role": "user", "CONTENT": "more"}, [("user", "more")]),
+    "a wrapper": ({"type": "human", "data": {"content": "more"}}, [("user", "more")]),
+}
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.csv", "torn.jsonl"])
+@pytest.mark.parametrize("case", LATE_MESSAGES)
+def test_a_late_key_of_a_message_counts_however_its_record_is_loaded(tmp_path, name, case):
+    message, turns = LATE_MESSAGES[case]
+    late = {"id": "late", "messages": [*dialogue("q", "a"), message]}
+    path = save([*CHATS[:250], late, *CHATS[250:]], tmp_path / name)
+    if name == "torn.jsonl":
+        path.write_text(path.read_text() + '{"id": "torn\n')
+    expected = [("user", "q"), ("assistant", "a"), *turns]
+    assert load(path).turns[250] == expected
+    logs = turnscope.read(path)
+    only = pl.DataFrame({"corpus": logs.corpora[0], "file": str(path), "record": [251]})
+    [shard] = shards(logs, Request(), only)
+    assert shard.load().turns.select("role", "text").rows() == expected
+
+
+@pytest.mark.parametrize("gap", ["", " "])
+def test_a_late_message_names_the_model(tmp_path, monkeypatch, gap):
+    monkeypatch.setattr(base, "CHUNK_BYTES", 4096)
+    late = {"messages": [{"role": "assistant", "content": "a", "model": "m"}]}
+    path = save([*CHATS, late], tmp_path / "a.jsonl")
+    path.write_text(path.read_text().replace('":', f'"{gap}:'))
+    assert load(path)["model"][-2:] == [None, "m"]

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from turnscope.corpus.containers.base import Rows, Wanted
+from turnscope.corpus.containers.json_scan import keys_in
 from turnscope.corpus.notes import Notes
 from turnscope.corpus.values.content import RARE_KEYS, WRAPPER_KEYS
 
@@ -32,7 +33,7 @@ class _IrregularError(Exception):
 
 
 def guess_schema(head: Sequence[dict[str, Any]], wanted: Wanted) -> pa.Schema | None:
-    """A guess only: Arrow refuses a block that departs from it, so no value is lost to it."""
+    """A guess only: a block's further keys are added, and Arrow refuses one of other types."""
     seen = set[str]().union(*head)
     try:
         return pa.schema(
@@ -71,7 +72,7 @@ def _guess_type(values: Iterable[Any], keys: frozenset[str] | None, depth: int) 
 
 def parse_block(block: bytes, count: int, schema: pa.Schema | None, wanted: Wanted) -> Rows:
     """`block` has `count` lines that are not blank. With a schema, each starts with a brace."""
-    if (table := _by_arrow(block, count, schema)) is not None:
+    if (table := _by_arrow(block, count, schema, wanted)) is not None:
         return Rows.from_arrow(table)
     notes = Notes()
     lines = [line for line in block.split(b"\n") if line.strip()]
@@ -88,7 +89,7 @@ def parse_block(block: bytes, count: int, schema: pa.Schema | None, wanted: Want
     ):
         return rows
     mended = b"\n".join(b"{}" if at in rows.errors else line for at, line in enumerate(lines))
-    table = _by_arrow(mended, count, own)
+    table = _by_arrow(mended, count, own, wanted)
     return rows if table is None else replace(rows, columns=Rows.from_arrow(table).columns)
 
 
@@ -106,22 +107,44 @@ def parse_lists(cells: pa.Array, keys: frozenset[str]) -> pa.Array | None:
     start, end, between = pa.array(['{"m":', "}\n", ""], pa.large_string())
     lines = pc.binary_join_element_wise(start, texts, end, between)
     block = lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
-    table = _by_arrow(block, len(cells), guess_schema(head, {"m": keys}))
+    wanted = {"m": keys}
+    table = _by_arrow(block, len(cells), guess_schema(head, wanted), wanted)
     return None if table is None else Rows.from_arrow(table).columns["m"]
 
 
-def _by_arrow(block: bytes | pa.Buffer, count: int, schema: pa.Schema | None) -> pa.Table | None:
+def _by_arrow(
+    block: bytes | pa.Buffer, count: int, schema: pa.Schema | None, wanted: Wanted
+) -> pa.Table | None:
+    """Arrow drops a nested key that it is not given, and is slowed by one that is absent. So it is
+    given those that the block has. The others come back as nulls, so that blocks can be joined.
+    """
     if schema is None:
         return None
+    keys = frozenset[str]().union(*(wanted[f.name] or () for f in schema if f.type.num_fields))
+    if (found := keys_in(block, keys)) is None:
+        return None
+    present = pa.schema(f.with_type(_with_keys(f.type, found, only=True)) for f in schema)
     try:
         table = pyarrow.json.read_json(
             pa.BufferReader(block),
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
-            pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
+            pyarrow.json.ParseOptions(present, unexpected_field_behavior="ignore"),
         )
     except pa.ArrowException:
         return None
-    return table if table.num_rows == count else None
+    whole = pa.schema(f.with_type(_with_keys(f.type, found, only=False)) for f in schema)
+    return table.cast(whole) if table.num_rows == count else None
+
+
+def _with_keys(kind: pa.DataType, names: set[str], *, only: bool) -> pa.DataType:
+    """With these keys in each of its objects. One that it lacked is guessed to hold text."""
+    if pa.types.is_list(kind):
+        return pa.list_(_with_keys(kind.value_type, names, only=only))
+    if not pa.types.is_struct(kind):
+        return kind
+    own = {f.name: _with_keys(f.type, names, only=only) for f in kind}
+    listed = names if only else names.union(own)
+    return pa.struct((name, own.get(name, pa.large_string())) for name in sorted(listed))
 
 
 def _schema_sample(records: Sequence[dict[str, Any]], wanted: Wanted) -> list[dict[str, Any]]:

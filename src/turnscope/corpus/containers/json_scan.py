@@ -1,9 +1,12 @@
 """Find the structure of JSON without parsing it, a slice at a time."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 SLICE = 1 << 18  # small enough for the processor's cache
@@ -11,6 +14,10 @@ QUOTE, BACKSLASH, COMMA, NEWLINE = b'"\\,\n'
 _OPEN, _CLOSE = b"{}"
 _FOLD = 0x20  # makes [ and ] equal to { and }
 _MAY_FOLLOW = np.isin(np.arange(256), list(b' \t\r"{[-0123456789tfnNI'))
+_WORD = re.compile(r"\w+", re.ASCII)
+_KEY = re.compile(rb'"(\w+)"\s*:')
+_KEY_WITH_ESCAPE = r"\w*\\u00[3-7][\w\\]+"
+_GLANCE = 1 << 13  # bytes in which most of a block's keys have appeared
 
 
 class Marks(NamedTuple):
@@ -74,6 +81,41 @@ def too_deep(block: bytes, bounds: NDArray[np.intp], limit: int) -> list[int]:
     if _all_whole_and_shallow(b"".join(lines.values()), limit):
         return []
     return [int(n) for n, line in lines.items() if _is_deep(line, limit)]
+
+
+def keys_in(block: bytes | pa.Buffer, keys: frozenset[str]) -> set[str] | None:
+    """These keys as the block spells them, in any case and at any depth. None if escapes hide one.
+
+    A key that is no plain word is taken to be there.
+    """
+    words = {key.lower() for key in keys if _WORD.fullmatch(key)}
+    found, rest = {key for key in keys if not _WORD.fullmatch(key)}, pa.py_buffer(block)
+    while words:
+        glanced = map(bytes.decode, set(_KEY.findall(rest[:_GLANCE].to_pybytes())))
+        found.update(key for key in glanced if key.lower() in words)
+        others = (_spellings(word, {key for key in found if key.lower() == word}) for word in words)
+        bounds = pa.py_buffer(np.array([0, len(rest)], np.int64))
+        text = pa.Array.from_buffers(pa.large_binary(), 1, [None, bounds, rest])
+        pattern = rf'"(?:{"|".join(others)}|{_KEY_WITH_ESCAPE})"\s*:'
+        if (start := pc.find_substring_regex(text, pattern)[0].as_py()) < 0:
+            break
+        rest = rest[start:]
+        if not _KEY.match(rest[:_GLANCE].to_pybytes()):
+            return None
+    return found
+
+
+def _spellings(word: str, known: set[str]) -> str:
+    """A pattern for the word in any mixture of cases, except the known ones."""
+    if not known:
+        return f"(?i:{word})"
+    if not word:
+        return r"[^\s\S]"  # never matches
+    choices = (
+        first + _spellings(word[1:], {key[1:] for key in known if key[0] == first})
+        for first in {word[0], word[0].upper()}
+    )
+    return f"(?:{'|'.join(choices)})"
 
 
 def _slices(data: bytes | memoryview) -> Iterator[memoryview]:
