@@ -151,3 +151,9 @@ def test_a_late_message_names_the_model(tmp_path, monkeypatch, gap):
     path = save([*CHATS, late], tmp_path / "a.jsonl")
     path.write_text(path.read_text().replace('":', f'"{gap}:'))
     assert load(path)["model"][-2:] == [None, "m"]
+
+
+def test_finding_the_chunks_of_json_parses_no_record(tmp_path, monkeypatch):
+    [item] = turnscope.read(save(CHATS, tmp_path / "a.jsonl")).inputs
+    monkeypatch.delattr("turnscope.corpus.containers.json.parse_line")
+    assert [len(c.numbers) for c in item.container.chunks(item.columns.wanted())] == [300]

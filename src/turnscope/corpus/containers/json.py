@@ -10,7 +10,6 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from turnscope.corpus.containers import base
@@ -116,13 +115,21 @@ class _Block:
     def line(self, number: int) -> bytes:
         return self.text[self.bounds[number] : self.bounds[number + 1]]
 
-    def load(self, schema: pa.Schema | None, wanted: Wanted, limits: Limits) -> Rows:
+    def load(self, wanted: Wanted, limits: Limits) -> Rows:
         text, deep = self.text, set(too_deep(self.text, self.bounds, limits.depth))
         if deep:
             text = b"".join(b"{}\n" if n in deep else self.line(n) for n in self.filled.tolist())
-        rows = parse_block(text, len(self.filled), schema if self.all_objects else None, wanted)
+        schema = guess_schema(self._head(deep), wanted) if self.all_objects else None
+        rows = parse_block(text, len(self.filled), schema, wanted)
         refused = dict.fromkeys(np.searchsorted(self.filled, [*deep]).tolist(), limits.too_deep)
         return replace(rows, errors={**rows.errors, **refused}) if deep else rows
+
+    def _head(self, left_out: set[int]) -> list[dict[str, Any]]:
+        first = self.filled[: base.HEAD_RECORDS]
+        near = first[self.bounds[first] < _HEAD_BYTES].tolist()
+        notes = Notes()
+        values = (parse_line(self.line(n), notes) for n in near if n not in left_out)
+        return [value for value in values if isinstance(value, dict)]
 
 
 @dataclass(frozen=True)
@@ -130,12 +137,11 @@ class LinesLoad:
     """The load of a block, which can be cut down to some of its records before it is parsed."""
 
     block: _Block
-    schema: pa.Schema | None
     wanted: Wanted
     limits: Limits
 
     def __call__(self) -> Rows:
-        return self.block.load(self.schema, self.wanted, self.limits)
+        return self.block.load(self.wanted, self.limits)
 
     def only(self, positions: Numbers) -> LinesLoad:
         lines = [self.block.line(n) for n in self.block.filled[positions].tolist()]
@@ -163,13 +169,12 @@ class Json:
             return next((v for v in islice(values, 10) if not isinstance(v, Exception)), None)
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
-        schema = guess_schema(self.head(), wanted)
         with self._open() as text:
             for numbers, block in self._blocks(text, base.CHUNK_BYTES):
                 if isinstance(block, str):
                     yield lost(int(numbers[0]), text.stream.position, block)
                 else:
-                    load = LinesLoad(block, schema, wanted, self.file.limits)
+                    load = LinesLoad(block, wanted, self.file.limits)
                     chunk = Chunk(numbers, len(block.text), text.stream.position, load)
                     yield chunk.noting(text.take_notes(self.file.name))
 
