@@ -7,7 +7,7 @@ from typing import Any
 from turnscope.corpus.canonical import Decoding, unplaced_batch
 from turnscope.corpus.containers import base
 from turnscope.corpus.containers.base import Container, Rows
-from turnscope.corpus.containers.json_small import load_together
+from turnscope.corpus.containers.loads import load_together
 from turnscope.corpus.inputs import Input
 from turnscope.corpus.layouts.mapping import ColumnMap, column_names
 from turnscope.corpus.options import DATE_ORDERS

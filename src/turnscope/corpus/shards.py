@@ -14,9 +14,8 @@ import polars as pl
 from turnscope.corpus.batch import Batch
 from turnscope.corpus.canonical import Decoding, to_batch
 from turnscope.corpus.containers import base
-from turnscope.corpus.containers.base import Chunk, Rows, Wanted
-from turnscope.corpus.containers.json import LinesLoad
-from turnscope.corpus.containers.json_small import load_together
+from turnscope.corpus.containers.base import Chunk, Wanted
+from turnscope.corpus.containers.loads import Loads, load_chosen
 from turnscope.corpus.inputs import Input
 from turnscope.corpus.logs import Logs
 from turnscope.corpus.notes import HARMLESS_VALUE, OTHER_VALUE
@@ -219,14 +218,17 @@ def _decodings(
 def _how(decoding: Decoding) -> object:
     """Equal for layouts that differ only in how they are recognised."""
     layout = decoding.columns.layout
-    read: Any = layout.shape, layout.envelope, layout.harmless
-    return replace(decoding, columns=replace(decoding.columns, layout=read))
+    return _with_layout_as((layout.shape, layout.envelope, layout.harmless), decoding)
 
 
 def _stored_origin(files: Sequence[str], decoding: Decoding) -> Origin:
-    named: Any = decoding.columns.layout.name  # its functions have no lasting spelling
-    how = replace(decoding, columns=replace(decoding.columns, layout=named))
-    return Origin(list(dict.fromkeys(files)), repr(how))
+    name = decoding.columns.layout.name  # its functions have no lasting spelling
+    return Origin(list(dict.fromkeys(files)), repr(_with_layout_as(name, decoding)))
+
+
+def _with_layout_as(stand_in: Any, decoding: Decoding) -> object:
+    """A key to compare decodings by."""
+    return replace(decoding, columns=replace(decoding.columns, layout=stand_in))
 
 
 def _gathered_origin(batch: Batch) -> Origin:
@@ -247,22 +249,8 @@ def _digest(text: str, *frames: pl.DataFrame) -> str:
     return digest.hexdigest()
 
 
-def _decode(
-    loads: Sequence[Callable[[], Rows]],
-    lengths: Sequence[int],
-    decoding: Decoding,
-    index: pl.DataFrame,
-) -> Batch:
-    """Of JSON, only the chosen lines are parsed where they are few, as for a sample."""
-    places = index["place"].cast(pl.Int64).to_numpy()
-    lines = [load for load in loads if isinstance(load, LinesLoad)]
-    if len(lines) == len(loads) and 0 < 2 * len(places) < sum(lengths):
-        starts = np.cumsum([0, *lengths])
-        shares = np.split(places, np.searchsorted(places, starts[1:-1]))
-        chosen = zip(lines, shares, starts, strict=False)
-        rows = Rows.concat([load.only(own - start)() for load, own, start in chosen if len(own)])
-    else:
-        rows = load_together(loads).take(places)
+def _decode(loads: Loads, lengths: Sequence[int], decoding: Decoding, index: pl.DataFrame) -> Batch:
+    rows = load_chosen(loads, lengths, index["place"].cast(pl.Int64).to_numpy())
     return to_batch(rows, index.drop("place"), decoding)
 
 

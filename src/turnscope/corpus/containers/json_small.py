@@ -6,10 +6,9 @@ about it is left to the general reader.
 """
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -39,7 +38,7 @@ class SmallJson(Json):
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
         if 0 < len(text := self._unchanged()) <= base.CHUNK_BYTES:
-            load = _Texts([(text, self.depth)], wanted)
+            load = TextsLoad([(text, self.depth)], wanted)
             yield Chunk(np.array(self.numbers, np.int64), len(text), len(text), load)
         else:
             yield from super().chunks(wanted)
@@ -71,19 +70,10 @@ def open_small(file: File) -> tuple[SmallJson, list[dict[str, Any]]] | None:
     return SmallJson(file, None, depth, None, numbers, zlib_ng.crc32(text)), records
 
 
-def load_together(loads: Sequence[Callable[[], Rows]]) -> Rows:
-    """The rows of all these chunks, which were asked for the same columns."""
-    parts: list[Rows] = []
-    for is_small, alike in groupby(loads, lambda load: isinstance(load, _Texts)):
-        own: list[Any] = list(alike)
-        if is_small:
-            own = [_Texts([text for load in own for text in load.texts], own[0].wanted)]
-        parts += (load() for load in own)
-    return Rows.concat(parts)
-
-
 @dataclass(frozen=True)
-class _Texts:
+class TextsLoad:
+    """The load of one small file, or of several together."""
+
     texts: list[tuple[bytes, int | None]]  # each with the depth of its records
     wanted: Wanted
 
