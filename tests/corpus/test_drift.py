@@ -157,3 +157,11 @@ def test_finding_the_chunks_of_json_parses_no_record(tmp_path, monkeypatch):
     [item] = turnscope.read(save(CHATS, tmp_path / "a.jsonl")).inputs
     monkeypatch.delattr("turnscope.corpus.containers.json.parse_line")
     assert [len(c.numbers) for c in item.container.chunks(item.columns.wanted())] == [300]
+
+
+@pytest.mark.parametrize("neighbour", ["q", "[urgent] q", 7])
+def test_a_reply_that_opens_like_messages_is_text_beside_any_prompt(tmp_path, neighbour):
+    reply = '[{"role": "user", "content": "hi"}] is what you send.'
+    rows = [{"prompt": "How?", "response": reply}, {"prompt": neighbour, "response": "a"}]
+    found = load(save(rows, tmp_path / "a.jsonl"))
+    assert (found.texts[0], found.faults[0]) == (["How?", reply], None)

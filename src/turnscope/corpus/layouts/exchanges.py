@@ -33,7 +33,9 @@ def exchanges(prompts: Cells, responses: Cells, notes: Notes) -> Flat:
         if asked is not None and answered is None and str(cells[1]).startswith('["'):
             faults[row] = "the list of responses is cut off or malformed"
             answered = []
-        if any(map(is_cut_off, cells)):
+        # As in the shortcut above, a plain prompt and its response are text however they open.
+        may_be_list = asked is not None or (isinstance(cells[0], str) and cells[0].startswith("["))
+        if may_be_list and any(map(is_cut_off, cells)):
             faults[row] = CUT_OFF
         lists.append(_interleave(*cells, asked, answered))
     return with_faults(flatten(lists, notes), faults)
