@@ -214,3 +214,28 @@ def test_renamed_or_nested_fields_give_the_counts_or_a_suggestion_or_a_refusal(l
         assert counts(second) == expected, first.suggestion
     else:
         assert counts(first) == expected or "--map" in (first.error or str(first.problems))
+
+
+def tickets(**columns):
+    return [
+        {"ticket": f"t{n}", "by": by, "line": text, **{k: v[n] for k, v in columns.items()}}
+        for n, (q, a, _) in enumerate(EACH)
+        for by, text in (("user", q), ("assistant", a))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("columns", "user"),
+    [
+        ({"account": "ppqr"}, "account"),
+        ({"Customer ID": "pqrs"}, "Customer ID"),
+        ({"account": "ppqq", "user_name": "pqrr"}, "user_name"),
+        ({"account": "pppp"}, None),
+        ({"account_type": "ppqq"}, None),
+        ({"customer": ["yes", "no"] * 2}, None),
+    ],
+)
+def test_a_suggestion_names_the_user(columns, user):
+    first, second = followed(tickets(**columns))
+    assert as_options(first.suggestion)["map"].get("user") == user
+    assert counts(second) == (4, 4, 4)

@@ -15,7 +15,7 @@ from turnscope.corpus.layouts.layout import Head
 from turnscope.corpus.layouts.mapping import first_fit
 from turnscope.corpus.layouts.profiles import Profile, are_twins, profiles
 from turnscope.corpus.layouts.transcripts import is_dialogue, speaker_names
-from turnscope.corpus.records.fields import member
+from turnscope.corpus.records.fields import fold, member
 from turnscope.corpus.records.winners import spelled
 from turnscope.corpus.values.literals import parsed
 from turnscope.corpus.values.roles import role_of
@@ -41,6 +41,12 @@ _ANSWERS = _words(
 _ORDERS = _words(r"order|turn|seq|step|pos|idx|index|num|(?:^|[\W_])no?$")
 _THREADS = _words(r"ticket|case|conv|thread|session|chat|dialog|room|^block$")
 _PEOPLE = _words(r"user|customer|client|visitor|author|sender|account|mail|participant")
+# Names that plainly mean a person, the likeliest first: an account may be shared.
+_USER_NAMES = [
+    person + ending
+    for person in ("user", "customer", "visitor", "participant", "account")
+    for ending in ("id", "uuid", "", "name", "email")
+]
 _NO_THREADS = _words(r"model|version|date|day|time|lang|topic|categ|label|score|rating|type|status")
 _WINNERS = _words(r"winner|prefer|vote|choice|better|best|verdict|label|decision|selected|chosen")
 _CHOSEN = _words(r"chosen|accepted|(?<!dis)(?<!non_)preferred|winn|good|better|positive")
@@ -71,7 +77,18 @@ def candidates(head: Head) -> Iterator[Suggestion]:
     yield from _nested(head, columns)
     yield from _battles(flat, speech)
     for found in (*_lists(columns, flat), *_rows(flat, speech), *_texts(flat)):
-        yield replace(found, map={**found.map, **_optional("time", (c.path for c in times))})
+        time = _optional("time", (c.path for c in times))
+        free = [c for c in flat if c.path not in found.map.values()]
+        user = {} if "user" in found.map else _optional("user", _user_columns(free))
+        yield replace(found, map={**found.map, **time, **user})
+
+
+def _user_columns(columns: list[Profile]) -> Iterator[str]:
+    """One with a single value, or with yes and no, tells no people apart."""
+    named = {fold(c.path): c for c in columns if c.is_label}
+    for column in filter(None, map(named.get, _USER_NAMES)):
+        if len(names := column.distinct) > 1 and None in map(yes_or_no, names):
+            yield column.path
 
 
 def _optional(name: str, paths: Iterable[str]) -> dict[str, str]:
