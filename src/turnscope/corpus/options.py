@@ -1,10 +1,11 @@
 """The options of reading."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
 from turnscope.command import Argument
+from turnscope.errors import InputError
 from turnscope.options import Options, option
 
 DATE_ORDERS = ("day-first", "month-first")
@@ -67,6 +68,11 @@ class ReadOptions(MapOptions):
         "SIZE",
         heading=_LIMITS,
     )
+
+
+def check_fields(mapped: Iterable[str], fields: Collection[str]) -> None:
+    if unknown := [field for field in mapped if field not in fields]:
+        raise InputError(f'--map: there is no field "{unknown[0]}". Use: {", ".join(fields)}.')
 
 
 def stored_name(column: str, reserved: Collection[str]) -> str:

@@ -21,6 +21,7 @@ from turnscope.corpus.containers.beyond_head import every_name
 from turnscope.corpus.containers.choose import open_container
 from turnscope.corpus.containers.json import Json
 from turnscope.corpus.notes import Notes
+from turnscope.corpus.options import check_fields
 from turnscope.corpus.sources.file_names import TEXT_SUFFIXES
 from turnscope.corpus.sources.files import File, PartNeededError
 from turnscope.corpus.sources.find import Source, find_corpora
@@ -68,8 +69,7 @@ class SideTable:
 
         Give `mapping`, even an empty one, only where the command's --map applies to this table.
         """
-        if unknown := [field for field in mapping or () if field not in fields]:
-            raise InputError(f'--map: there is no field "{unknown[0]}". Use: {", ".join(fields)}.')
+        check_fields(mapping or (), fields)
         frame = read_table(source, warnings, fields)
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else role
         mappable = mapping is not None
@@ -281,9 +281,7 @@ def _fold(name: str) -> str:
 
 def quoted(names: Iterable[object], most: int = 5) -> str:
     """The first few names, quoted, for a message."""
-    shown = [repr(str(name)[:60]) for name in names]
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
+    return notes.first_few([repr(str(name)[:60]) for name in names], most)
 
 
 def parsed(column: pl.Series, opening: str) -> list[Any] | None:

@@ -1,7 +1,7 @@
 """Read the first records on trial, to see what a mapping leaves out and whether a guess holds."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -21,9 +21,9 @@ from turnscope.corpus.layouts.suggest import Suggestion
 from turnscope.corpus.layouts.transcripts import NO_SPEAKER
 from turnscope.corpus.notes import counted
 from turnscope.corpus.regroup import regroup
+from turnscope.corpus.sources.find import Options
 from turnscope.errors import InputError
 
-Options = Mapping[str, Any]
 _RECORDS = 40  # that a known layout is checked on
 _ITEMS = 200  # of a list in one of them
 _MOST_CANDIDATES = 24

@@ -14,7 +14,7 @@ import pyarrow.json
 from turnscope.corpus.containers.base import Rows, Wanted
 from turnscope.corpus.containers.json_scan import keys_in
 from turnscope.corpus.notes import Notes
-from turnscope.corpus.values.content import RARE_KEYS, WRAPPER_KEYS
+from turnscope.corpus.values.content import RARE_KEYS, WRAPPER_KEYS, IrregularError
 
 _SCALARS = {
     frozenset(): pa.large_string(),
@@ -28,10 +28,6 @@ _DEEPEST = 4  # messages, a message, its parts, a part
 _SAMPLE = 50  # records that a block's own schema is guessed from
 
 
-class _IrregularError(Exception):
-    """The values have no one Arrow type."""
-
-
 def guess_schema(head: Sequence[dict[str, Any]], wanted: Wanted) -> pa.Schema | None:
     """A guess only: a block's further keys are added, and Arrow refuses one of other types."""
     seen = set[str]().union(*head)
@@ -39,7 +35,7 @@ def guess_schema(head: Sequence[dict[str, Any]], wanted: Wanted) -> pa.Schema | 
         return pa.schema(
             (name, _guess_type(_values(head, name, seen), keys, 0)) for name, keys in wanted.items()
         )
-    except _IrregularError:
+    except IrregularError:
         return None
 
 
@@ -53,7 +49,7 @@ def _guess_type(values: Iterable[Any], keys: frozenset[str] | None, depth: int) 
     if types in _SCALARS:
         return _SCALARS[types]
     if keys is None or depth >= _DEEPEST:  # any key may matter, and Arrow drops unlisted ones
-        raise _IrregularError
+        raise IrregularError
     if types == {list}:
         return pa.list_(_guess_type((item for v in present for item in v), keys, depth + 1))
     if types == {dict}:
@@ -61,13 +57,13 @@ def _guess_type(values: Iterable[Any], keys: frozenset[str] | None, depth: int) 
         if any(
             isinstance(value.get(key), dict) for key in seen & WRAPPER_KEYS for value in present
         ):
-            raise _IrregularError
+            raise IrregularError
         names = (keys - RARE_KEYS - WRAPPER_KEYS) | seen
         return pa.struct(
             (name, _guess_type(_values(present, name, seen), keys, depth + 1))
             for name in sorted(names)
         )
-    raise _IrregularError
+    raise IrregularError
 
 
 def parse_block(block: bytes, count: int, schema: pa.Schema | None, wanted: Wanted) -> Rows:

@@ -1,17 +1,18 @@
 """The exports of ChatGPT and Claude accounts. Edits and retries make each chat a tree."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from turnscope.corpus.layouts.chats import MESSAGES
 from turnscope.corpus.layouts.layout import COMMON, Layout
 from turnscope.corpus.notes import Notes
-from turnscope.corpus.records.envelopes import Envelope, Record, an_object, objects, scalar
+from turnscope.corpus.records.envelopes import Envelope, Record, an_object, first, objects, scalar
 
 # Other kinds hold code for a tool, its results, reasoning or custom instructions.
 _SPOKEN = ("text", "multimodal_text")
 
 
-def on_screen(
+def _on_screen(
     parents: Mapping[str, str | None], leaf: str | None, ages: Mapping[str, float], notes: Notes
 ) -> list[str]:
     """From the root to `leaf`, or to the newest leaf where that is not known."""
@@ -31,6 +32,20 @@ def on_screen(
     return list(reversed(path))
 
 
+def shown_branch(
+    nodes: Mapping[str, Record],
+    parents: Mapping[str, str | None],
+    leaf: Any,
+    time_keys: Sequence[str],
+    notes: Notes,
+) -> list[Record]:
+    """The messages that were on screen. The others are noted."""
+    by_age = sorted(nodes, key=lambda key: str(first(nodes[key], *time_keys) or ""))
+    path = _on_screen(parents, scalar(leaf), {key: age for age, key in enumerate(by_age)}, notes)
+    notes["branch", ""] += len(nodes) - len(path)
+    return [nodes[key] for key in path]
+
+
 def _open_chatgpt(record: Record, notes: Notes) -> Iterator[Record]:
     mapping = an_object(record["mapping"], "the mapping")
     nodes = {
@@ -40,7 +55,7 @@ def _open_chatgpt(record: Record, notes: Notes) -> Iterator[Record]:
     times = {key: message.get("create_time") for key, message in messages.items()}
     ages = {key: time for key, time in times.items() if isinstance(time, int | float)}
     parents = {key: scalar(node.get("parent")) for key, node in nodes.items()}
-    path = on_screen(parents, scalar(record.get("current_node")), ages, notes)
+    path = _on_screen(parents, scalar(record.get("current_node")), ages, notes)
     turns = {key: turn for key, message in messages.items() if (turn := _chatgpt_turn(message))}
     shown = [turns[key] for key in path if key in turns]
     notes["branch", ""] += len(turns) - len(shown)
@@ -75,11 +90,8 @@ def _open_claude(record: Record, notes: Notes) -> Iterator[Record]:
     parents = {key: scalar(node.get("parent_message_uuid")) for key, node in nodes.items()}
     # Older exports have no links, and are in order.
     if len(nodes) == len(messages) and all(list(parents.values())[1:]):
-        by_age = sorted(nodes, key=lambda key: str(nodes[key].get("created_at") or ""))
-        ages = {key: place for place, key in enumerate(by_age)}
-        path = on_screen(parents, scalar(record.get("current_leaf_message_uuid")), ages, notes)
-        notes["branch", ""] += len(messages) - len(path)
-        messages = [nodes[key] for key in path]
+        leaf = record.get("current_leaf_message_uuid")
+        messages = shown_branch(nodes, parents, leaf, ("created_at",), notes)
     yield {**record, "messages": messages}
 
 

@@ -5,11 +5,24 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from turnscope.corpus.layouts.accounts import on_screen
-from turnscope.corpus.layouts.chats import EXCHANGE_ROWS, MESSAGE_ROWS, MESSAGES, ROW_COLUMNS
+from turnscope.corpus.layouts.accounts import shown_branch
+from turnscope.corpus.layouts.chats import (
+    EXCHANGE_ROWS,
+    MESSAGE_ROWS,
+    MESSAGES,
+    row_columns_without,
+)
 from turnscope.corpus.layouts.layout import COMMON, Layout
 from turnscope.corpus.notes import Notes
-from turnscope.corpus.records.envelopes import Envelope, Record, an_object, first, objects, scalar
+from turnscope.corpus.records.envelopes import (
+    Envelope,
+    Record,
+    an_object,
+    first,
+    objects,
+    objects_in,
+    scalar,
+)
 from turnscope.corpus.records.fields import member
 from turnscope.corpus.records.threads import Threading, as_written
 from turnscope.corpus.values.literals import parsed
@@ -19,6 +32,7 @@ from turnscope.corpus.values.spelling import yes_or_no
 # Takeout words this in the account's language, in most with a colon.
 _PROMPTED = re.compile(r"(?:Prompted|Asked)\s(?!Gemini:)|[^:：\n]{1,40}[:：]\s*")
 _GEMINI_CHAT = re.compile(r"gemini\.google\.com/app/(\w+)")
+_TIMES = ("createdAt", "timestamp")
 _CHATWOOT_ROLES = {
     **dict.fromkeys(("0", "incoming"), "user"),
     **dict.fromkeys(("1", "outgoing", "3", "template"), "assistant"),
@@ -27,18 +41,7 @@ _CHATWOOT_ROLES = {
 
 
 def _listed(record: Record, *keys: str) -> list[Record]:
-    """The objects in the first of these lists, for telling layouts apart. It never raises."""
-    items = parsed(first(record, *keys))
-    return [item for item in items if isinstance(item, Mapping)] if isinstance(items, list) else []
-
-
-def _branch(
-    nodes: Mapping[str, Record], parents: Mapping[str, str | None], leaf: Any, notes: Notes
-) -> list[Record]:
-    by_age = sorted(nodes, key=lambda key: str(first(nodes[key], "createdAt", "timestamp") or ""))
-    path = on_screen(parents, scalar(leaf), {key: age for age, key in enumerate(by_age)}, notes)
-    notes["branch", ""] += len(nodes) - len(path)
-    return [nodes[key] for key in path]
+    return objects_in(parsed(first(record, *keys)))
 
 
 def _is_librechat(record: Record) -> bool:
@@ -56,7 +59,7 @@ def _open_librechat(record: Record, notes: Notes) -> Iterator[Record]:
         pending += [(child, own) for child in _listed(message, "children")]
         nodes[own], parents[own] = message, parent
     is_linked = any(parent in nodes for parent in parents.values())
-    shown = _branch(nodes, parents, None, notes) if is_linked else roots
+    shown = shown_branch(nodes, parents, None, _TIMES, notes) if is_linked else roots
     spoken = [_librechat_turn(message) for message in shown if message.get("error") is not True]
     user = next(filter(None, (scalar(message.get("user")) for message in shown)), None)
     yield {**record, "messages": spoken, "user": record.get("user") or user}
@@ -86,7 +89,7 @@ def _open_open_webui(record: Record, notes: Notes) -> Iterator[Record]:
     stored = an_object(history.get("messages"), "the messages")
     nodes = {key: an_object(node, "a message") for key, node in stored.items() if node}
     parents = {key: scalar(node.get("parentId")) for key, node in nodes.items()}
-    shown = _branch(nodes, parents, history.get("currentId"), notes)
+    shown = shown_branch(nodes, parents, history.get("currentId"), _TIMES, notes)
     shown = shown or objects(chat.get("messages"), "messages")
     spoken = [{**turn, "content": turn.get("content") or _output_parts(turn)} for turn in shown]
     yield {"timestamp": chat.get("timestamp"), **record, "messages": spoken}
@@ -158,7 +161,7 @@ def _open_rasa(record: Record, notes: Notes) -> Iterator[Record]:
             yield {**record, **event}
 
 
-_ROWS = {field: names for field, names in ROW_COLUMNS.items() if field != "order"}
+_ROWS = row_columns_without("order")
 _IN_FILE_ORDER = Threading(as_written, by_file=True)
 
 APPS = (

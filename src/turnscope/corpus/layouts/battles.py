@@ -247,7 +247,7 @@ BATTLES = (
         "chosen-rejected",
         "chosen and rejected responses",
         RANKED,
-        {**_RANKED, "prompt": (*_TEXTS["prompt"], "conversations", "input", "messages", "context")},
+        {**_RANKED, "prompt": (*_TEXTS["prompt"], "conversations", "input", "messages")},
     ),
     Layout(
         "mt-bench-judgments",

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from turnscope.corpus.layouts.exchanges import alternating, exchanges, joined, with_input
-from turnscope.corpus.layouts.layout import COMMON, THREADS, Layout, Shape
+from turnscope.corpus.layouts.layout import COMMON, THREADS, Candidates, Layout, Shape
 from turnscope.corpus.notes import Notes
-from turnscope.corpus.records.envelopes import Envelope, Record, first, objects, scalar
+from turnscope.corpus.records.envelopes import Envelope, Record, first, objects, objects_in, scalar
 from turnscope.corpus.records.fields import Fields
 from turnscope.corpus.records.histories import CALLS_IN_THREADS
 from turnscope.corpus.records.messages import SPEECH_KEYS, Flat, flatten, flatten_field, single
@@ -70,10 +70,7 @@ def _history(fields: Fields) -> Flat:
 def _unpaired(items: list[Any]) -> Iterator[Any]:
     for item in items:
         if isinstance(pair := parsed(item), list) and len(pair) == 2:
-            yield from (
-                {"role": "user", "content": pair[0]},
-                {"role": "assistant", "content": pair[1]},
-            )
+            yield from alternating(pair)
         else:
             yield item
 
@@ -181,17 +178,21 @@ ROW_COLUMNS = {
 }
 
 
+def row_columns_without(field: str) -> Candidates:
+    return {name: usual for name, usual in ROW_COLUMNS.items() if name != field}
+
+
 def _has_blocks(head: Fields) -> bool:
     """Whether Anthropic's own content blocks or top-level system prompt appear."""
-    messages = (m for cell in as_list(head.cells("messages")) for m in _objects(parsed(cell)))
-    blocks = (block for message in messages for block in _objects(message.get("content")))
+    messages = (m for cell in as_list(head.cells("messages")) for m in objects_in(parsed(cell)))
+    blocks = (block for message in messages for block in objects_in(message.get("content")))
     kinds = ("tool_use", "tool_result", "thinking")
     return "system" in head.rows.columns or any(block.get("type") in kinds for block in blocks)
 
 
 def continued_share(head: Fields, ids: Sequence[Any] | None = None) -> float:
     """The share of the lists of messages that are the start of another: with `ids`, of the same."""
-    lists = [_objects(parsed(cell)) for cell in as_list(head.cells("messages"))]
+    lists = [objects_in(parsed(cell)) for cell in as_list(head.cells("messages"))]
     said = {
         (str(id), tuple(str(first(m, *TEXT_KEYS))[:200] for m in own[:50]))
         for id, own in zip(ids or [None] * len(lists), lists, strict=True)
@@ -206,10 +207,6 @@ def _are_snapshots(head: Fields) -> bool:
         return continued_share(head) >= 0.25
     cells = as_list(head.cells("id" if head.has("id") else "name"))
     return continued_share(head, [cell or (None, n) for n, cell in enumerate(cells)]) >= 0.25
-
-
-def _objects(value: Any) -> list[Mapping[str, Any]]:
-    return [item for item in value if isinstance(item, Mapping)] if isinstance(value, list) else []
 
 
 def _roles_are_lists(head: Fields) -> bool:
@@ -335,7 +332,7 @@ TABLES = (
             regroup=Threading(identify=by_user, facts=user_facts),
         ),
         {
-            **{field: names for field, names in ROW_COLUMNS.items() if field != "id"},
+            **row_columns_without("id"),
             "user": ("user_id", "customer_id", "visitor_id", "user", "username", "user_email"),
         },
         fits=lambda head: head.has("user") and _has_nothing_else(head),
@@ -344,7 +341,7 @@ TABLES = (
         "one-conversation",
         "one conversation per file",
         Shape(("role", "text"), read_rows, regroup=Threading(by_file=True)),
-        {field: names for field, names in ROW_COLUMNS.items() if field != "id"},
+        row_columns_without("id"),
         fits=_has_nothing_else,
         whole_in="file",
     ),

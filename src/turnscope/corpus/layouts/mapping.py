@@ -13,6 +13,7 @@ from turnscope.corpus.layouts import LAYOUTS, by_name
 from turnscope.corpus.layouts.layout import Head, Layout
 from turnscope.corpus.layouts.profiles import shown_name
 from turnscope.corpus.notes import Notes
+from turnscope.corpus.options import check_fields
 from turnscope.corpus.records.fields import Column, Fields, fold, leads_nowhere
 from turnscope.corpus.records.messages import MESSAGE_KEYS, is_message
 from turnscope.corpus.records.winners import spelled
@@ -101,8 +102,7 @@ def _folded(names: tuple[str, ...]) -> dict[str, str]:
 
 def recognise(source: str, head: Head, format: str | None, given: Mapping[str, str]) -> ColumnMap:
     """`given` is --map: it wins over the layout, and an empty name leaves a field unread."""
-    if unknown := [field for field in given if field not in FIELDS]:
-        raise InputError(f'--map: there is no field "{unknown[0]}". Use: {", ".join(FIELDS)}.')
+    check_fields(given, FIELDS)
     found = _Match(by_name(format), _Table(head), given) if format else _first_fit(head, given)
     table = found.table if found else _Table(head)
     if absent := [name for name in given.values() if name and not table.find(name)]:

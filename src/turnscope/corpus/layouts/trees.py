@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from turnscope.corpus.layouts.chats import ROW_COLUMNS, read_rows
+from turnscope.corpus.layouts.chats import read_rows, row_columns_without
 from turnscope.corpus.layouts.layout import THREADS, Layout, Shape
 from turnscope.corpus.notes import Notes
 from turnscope.corpus.records.envelopes import Envelope, Record, an_object, objects, scalar
@@ -160,7 +160,7 @@ LINKED = Shape(
     ),
 )
 _COLUMNS = {
-    **{field: names for field, names in ROW_COLUMNS.items() if field != "order"},
+    **row_columns_without("order"),
     "id": ("message_tree_id", *THREADS),
     "node": ("message_id", "user_message_id", "msg_id", "node_id", "id", "uuid"),
     "parent": ("parent_id", "parent_message_id", "parent_message_uuid", "parent_uuid", "parent"),

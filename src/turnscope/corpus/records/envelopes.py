@@ -69,6 +69,11 @@ def objects(value: Any, name: str) -> list[Record]:
     return [x if type(x) is dict else an_object(x, f"an item of {name}") for x in value]
 
 
+def objects_in(value: Any) -> list[Record]:
+    """The objects of a parsed list, for telling layouts apart. It never raises."""
+    return [item for item in value if isinstance(item, Mapping)] if isinstance(value, list) else []
+
+
 def first(record: Record, *keys: str) -> Any:
     """The value of the first of these keys that has one."""
     for key in keys:

@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow as pa
 
 from turnscope.corpus.notes import Notes
-from turnscope.corpus.values.cells import Cells, as_label, as_list, is_missing
+from turnscope.corpus.values.cells import Cells, as_label, is_missing
 
 # 007 and +1 are text: as numbers they would lose something.
 _SPELLINGS = {
@@ -20,7 +20,7 @@ _SPELLINGS = {
 def kinds_of(cells: Cells, *, untyped: bool) -> set[str]:
     """Text is text, however it reads, unless its container has no other type."""
     if isinstance(cells, list):
-        types = {type(value) for value in as_list(cells) if not is_missing(value)}
+        types = {type(value) for value in cells if not is_missing(value)}
         if not untyped and not types <= {bool, int, float}:
             return {"text"}
         has_floats = float in types
