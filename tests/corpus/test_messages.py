@@ -254,6 +254,33 @@ def test_times_of_messages_follow_the_date_order():
     assert load(records, dates="day-first")["time"] == [MAY]
 
 
+TIMED = [message("user", "Hi", time="01/05/2024 10:00")]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"prompt": TIMED, "chosen": "Yes", "rejected": "No"},
+        {"prompt": TIMED, "response_a": "Yes", "response_b": "No", "winner": "a"},
+    ],
+    ids=["pair", "battle"],
+)
+def test_times_in_a_history_follow_the_date_order(record):
+    assert set(load([record], dates="day-first")["time"]) == {MAY}
+    assert set(load([record], dates="month-first")["time"]) == {MAY.replace(month=1, day=5)}
+
+
+@pytest.mark.parametrize("neighbour", [dialogue("Q", "A"), dialogue("Q", [{"text": "A"}, "B"])])
+def test_a_blank_key_gives_way_to_the_next_whatever_the_other_records_hold(neighbour, tmp_path):
+    asked = {"role": "", "from": "human", "timestamp": "", "created_at": "2024-05-01T10:00:00Z"}
+    said = {"role": "assistant", "model": " ", "model_name": "m"}
+    own = [asked | {"content": "Hi"}, said | {"content": "Hello"}]
+    save([{"messages": own}, {"messages": neighbour}], path := tmp_path / "log.jsonl")
+    found = load(path)
+    assert found.turns[0] == [("user", "Hi"), ("assistant", "Hello")]
+    assert found.rows["time", "model"].row(0) == (MAY, "m")
+
+
 def test_a_date_and_a_time_in_two_columns():
     record = {"prompt": "Q", "response": "A", "Date": "2024-05-01", "Time": "10:00"}
     assert load([record])["time"] == [MAY]

@@ -23,7 +23,8 @@ def _conversations(fields: Fields) -> dict[str, Flat]:
 def _responses(fields: Fields) -> dict[str, Flat]:
     prompts = fields.cells("prompt")
     return {
-        side: exchanges(prompts, fields.cells(f"response_{side}"), fields.notes) for side in "ab"
+        side: exchanges(prompts, fields.cells(f"response_{side}"), fields.notes, fields.dates)
+        for side in "ab"
     }
 
 
@@ -38,7 +39,7 @@ def _instructed(fields: Fields) -> dict[str, Flat]:
 
 
 def _votes(fields: Fields) -> dict[str, Flat]:
-    return dict.fromkeys("ab", flatten([], fields.notes))
+    return dict.fromkeys("ab", flatten([], fields.notes, fields.dates))
 
 
 def _pairwise_votes(task: Record) -> list[str]:

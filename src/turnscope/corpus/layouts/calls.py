@@ -12,22 +12,22 @@ from turnscope.corpus.layouts.payloads import (
     is_api_response,
     messages_of_call,
 )
-from turnscope.corpus.notes import Notes
 from turnscope.corpus.records.fields import Fields
 from turnscope.corpus.records.histories import CALLS_IN_THREADS
 from turnscope.corpus.records.messages import CUT_OFF, Flat, flatten, is_cut_off, with_faults
 from turnscope.corpus.values.cells import as_list
 
 
-def read_calls(sent: Iterable[Any], received: Iterable[Any], notes: Notes) -> dict[str, Flat]:
+def read_calls(sent: Iterable[Any], received: Iterable[Any], fields: Fields) -> dict[str, Flat]:
     calls = list(zip(sent, received, strict=True))
     faults = {row: CUT_OFF for row, call in enumerate(calls) if any(map(is_cut_off, call))}
-    return {"": with_faults(flatten([messages_of_call(*call) for call in calls], notes), faults)}
+    lists = [messages_of_call(*call) for call in calls]
+    return {"": with_faults(flatten(lists, fields.notes, fields.dates), faults)}
 
 
 def _read(fields: Fields) -> dict[str, Flat]:
     sent, received = (as_list(fields.cells(field)) for field in ("prompt", "response"))
-    return read_calls(sent, received, fields.notes)
+    return read_calls(sent, received, fields)
 
 
 def _has_replies(head: Fields) -> bool:

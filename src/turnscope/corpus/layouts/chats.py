@@ -40,7 +40,7 @@ def _paired_lists(fields: Fields) -> dict[str, Flat]:
         else texts
         for roles, texts in cells
     ]
-    return {"": flatten(lists, fields.notes)}
+    return {"": flatten(lists, fields.notes, fields.dates)}
 
 
 def _alternating(fields: Fields) -> dict[str, Flat]:
@@ -48,11 +48,11 @@ def _alternating(fields: Fields) -> dict[str, Flat]:
         alternating(texts) if isinstance(texts, list) else texts
         for texts in map(parsed, as_list(fields.cells("messages")))
     ]
-    return {"": flatten(lists, fields.notes)}
+    return {"": flatten(lists, fields.notes, fields.dates)}
 
 
 def _exchanges(fields: Fields) -> dict[str, Flat]:
-    latest = exchanges(fields.cells("prompt"), fields.cells("response"), fields.notes)
+    latest = exchanges(fields.cells("prompt"), fields.cells("response"), fields.notes, fields.dates)
     if fields.has("is_chosen"):  # a row for each reply that was offered, as in PRISM
         flags = [("if_chosen", fields.label("is_chosen").gather(latest.messages["row"]))]
         roles = with_flags(latest.messages["role"], flags)

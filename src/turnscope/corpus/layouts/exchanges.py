@@ -21,7 +21,7 @@ from turnscope.corpus.values.literals import parse_nested
 from turnscope.corpus.values.markup import INSIDE_TEMPLATE, OPENS_TEMPLATE, template_turns
 
 
-def exchanges(prompts: Cells, responses: Cells, notes: Notes) -> Flat:
+def exchanges(prompts: Cells, responses: Cells, notes: Notes, dates: str | None) -> Flat:
     """A prompt and its response, or where both cells are lists, one exchange per item."""
     prompts, responses = without_templates(prompts), first_alternatives(prompts, responses, notes)
     if is_text(prompts) and not pl.Series(prompts).cast(pl.String).str.starts_with("[").any():
@@ -38,7 +38,7 @@ def exchanges(prompts: Cells, responses: Cells, notes: Notes) -> Flat:
         if may_be_list and any(map(is_cut_off, cells)):
             faults[row] = CUT_OFF
         lists.append(_interleave(*cells, asked, answered))
-    return with_faults(flatten(lists, notes), faults)
+    return with_faults(flatten(lists, notes, dates), faults)
 
 
 def without_templates(prompts: Cells) -> Cells:

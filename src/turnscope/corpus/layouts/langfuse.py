@@ -49,7 +49,7 @@ def _read(fields: Fields) -> dict[str, Flat]:
         [_unquoted(c) if call else None for c, call in zip(as_list(cells), is_call, strict=True)]
         for cells in map(fields.cells, ("prompt", "response"))
     )
-    return read_calls(sent, received, fields.notes)
+    return read_calls(sent, received, fields)
 
 
 def _unquoted(value: Any) -> Any:

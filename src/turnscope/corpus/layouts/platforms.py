@@ -39,7 +39,7 @@ def _read_litellm(fields: Fields) -> dict[str, Flat]:
         for name in ("prompt", "request", "response")
     )
     sent = [request if own is None else own for own, request in zip(listed, whole, strict=True)]
-    flat = read_calls(sent, received, fields.notes)[""]
+    flat = read_calls(sent, received, fields)[""]
     redacted = flat.messages.filter(text="redacted-by-litellm")["row"]
     return {"": with_faults(flat, dict.fromkeys(redacted, "LiteLLM redacted its messages"))}
 

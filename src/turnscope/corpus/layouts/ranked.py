@@ -16,7 +16,6 @@ from turnscope.corpus.layouts.exchanges import (
     with_input,
     without_templates,
 )
-from turnscope.corpus.notes import Notes
 from turnscope.corpus.records.fields import Fields
 from turnscope.corpus.records.messages import Flat, flatten, single
 from turnscope.corpus.values.cells import Cells, as_list, is_missing, is_text
@@ -30,10 +29,10 @@ _CONTENT = {"content", "value", "text", "parts"}
 
 
 def read_ranked(fields: Fields) -> dict[str, Flat]:
-    history = _spoken("user", without_templates(_prompts(fields)), fields.notes)
+    history = _spoken("user", without_templates(_prompts(fields)), fields)
     sides = {}
     for side, cells in zip("ab", _responses(fields), strict=True):
-        own = _spoken("assistant", cells, fields.notes)
+        own = _spoken("assistant", cells, fields)
         repeating = _repeating(own.messages, history.messages)
         shared = history.messages.join(repeating, on="row", how="anti", maintain_order="left")
         sides[side] = joined(Flat(shared, history.faults), own)
@@ -91,19 +90,18 @@ def _may_list_texts(cells: Cells) -> bool:
     return not _is_message_lists(cells)
 
 
-def _spoken(role: str, cells: Cells, notes: Notes) -> Flat:
+def _spoken(role: str, cells: Cells, fields: Fields) -> Flat:
     """Cells that hold a list of messages, one message, the text of one, or a transcript."""
     if is_text(cells) and not pl.Series(cells).cast(pl.String).str.contains(_NESTED).any():
-        flat = single(role, cells, notes)
+        flat = single(role, cells, fields.notes)
         return Flat(_split_transcripts(flat.messages, pl.lit(True)), flat.faults)
     if _is_message_lists(cells):
-        return flatten(cells, notes)
+        return flatten(cells, fields.notes, fields.dates)
     values = as_list(cells)
     lists = [_messages(cell) for cell in values]
     plain = pl.Series([messages is None for messages in lists], dtype=pl.Boolean)
-    flat = flatten(
-        [m or [{"role": role, "content": v}] for m, v in zip(lists, values, strict=True)], notes
-    )
+    spoken = [m or [{"role": role, "content": v}] for m, v in zip(lists, values, strict=True)]
+    flat = flatten(spoken, fields.notes, fields.dates)
     return Flat(_split_transcripts(flat.messages, pl.lit(plain).gather("row")), flat.faults)
 
 

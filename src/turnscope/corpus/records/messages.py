@@ -73,7 +73,7 @@ def flatten_field(fields: Fields, name: str) -> Flat:
     return flatten(fields.cells(name), fields.notes, fields.dates, fields.message_keys)
 
 
-def flatten(cells: Cells, notes: Notes, dates: str | None = None, keys: Keys = _NO_KEYS) -> Flat:
+def flatten(cells: Cells, notes: Notes, dates: str | None, keys: Keys = _NO_KEYS) -> Flat:
     """`keys` are further columns to give, each with its path inside a message."""
     if not isinstance(cells, list):
         lists = parse_lists(cells, MESSAGE_KEYS) if is_text(cells) and not keys else None
@@ -163,7 +163,7 @@ def _flatten_arrow(cells: pa.Array, notes: Notes, dates: str | None, keys: Keys)
     models = [as_label(fields[k], notes) for k in _MODEL_KEYS if k in fields and is_text(fields[k])]
     return Flat(
         messages.with_columns(
-            pl.coalesce(*times, pl.lit(None, TIME)).alias("time"),
+            _first_time(times),
             *_further(Rows(len(items), fields), keys, notes),
         ),
         FAULTS.to_frame(),
@@ -186,27 +186,27 @@ def _flatten_values(cells: list[Any], notes: Notes, dates: str | None, keys: Key
     rows, roles, texts, fields = map(list, zip(*found, strict=True)) if found else ([], [], [], [])
     seen = set[str]().union(*fields)
 
-    def column(*keys: str) -> list[Any]:
-        present = [key for key in keys if key in seen]
-        if not present:
-            return [None] * len(fields)
-        if len(present) == 1:
-            return [own.get(present[0]) for own in fields]
-        return [next((own[key] for key in present if key in own), None) for own in fields]
+    def column(key: str) -> list[Any]:
+        return [own.get(key) for own in fields]
 
     flags = ((key, as_text(column(key), notes)) for key in sorted(FLAGS & seen))
     messages = {
         "row": pl.Series(rows, dtype=pl.UInt32),
         "role": with_flags(as_label(roles, notes), flags),
         "text": strings(texts, notes),
-        "time": as_time(column(*_TIME_KEYS), notes, dates),
     }
-    models = None
-    if not seen.isdisjoint(_MODEL_KEYS):
-        models = as_label([m if isinstance(m, str) else None for m in column(*_MODEL_KEYS)], notes)
+    times = [as_time(column(key), notes, dates) for key in _TIME_KEYS if key in seen]
+    named = (
+        [m if isinstance(m, str) else None for m in column(k)] for k in _MODEL_KEYS if k in seen
+    )
+    models = [as_label(names, notes) for names in named]
     roots = Rows(len(fields), {path[0].lower(): column(path[0].lower()) for path in keys.values()})
-    frame = pl.DataFrame(messages).with_columns(_further(roots, keys, notes))
-    return Flat(frame, fault_frame(faults), models)
+    frame = pl.DataFrame(messages).with_columns(_first_time(times), *_further(roots, keys, notes))
+    return Flat(frame, fault_frame(faults), first_filled(models, len(frame)) if models else None)
+
+
+def _first_time(times: Sequence[pl.Series]) -> pl.Expr:
+    return pl.coalesce(*times, pl.lit(None, TIME)).alias("time")
 
 
 def _further(messages: Rows, keys: Keys, notes: Notes) -> list[pl.Series]:
@@ -235,13 +235,14 @@ def read_message(message: Any, notes: Notes) -> tuple[Any, str, Mapping[str, Any
         if not isinstance(message, Mapping):
             raise ValueError(f"it is {describe(message)}, not an object")
     fields = lowered(message)
-    if type(role := fields.get(_ROLE_KEYS[0])) is not str:
+    if type(role := fields.get(_ROLE_KEYS[0])) is not str or not role.strip():
         role = _role(fields)
     return role, first_text(fields, notes), fields
 
 
 def _role(fields: Mapping[str, Any]) -> Any:
-    role = next((fields[key] for key in _ROLE_KEYS if key in fields), None)
+    given = (fields[key] for key in _ROLE_KEYS if key in fields)
+    role = next((role for role in given if not isinstance(role, str) or role.strip()), None)
     if isinstance(role, Mapping):  # author: {role: ...}
         role = role.get("role")
     if isinstance(role, list | Mapping):

@@ -17,7 +17,7 @@ from turnscope.corpus.values.roles import FLAGS
 # The first key that has a value wins.
 TEXT_KEYS = ("content", "value", "text", "parts", "message", "refusal", "mes", "answer")
 CONTENT_KEYS = frozenset((*TEXT_KEYS, "type", "thought"))
-# Few files have these keys, so a parser looks for them only where the first records do.
+# Few files have these keys, so a parser is told of them only for a block that has them.
 RARE_KEYS = FLAGS | {"mes", "answer", "event", "createdat", "send_date", "model", "model_name"}
 WRAPPER_KEYS = frozenset(("kwargs", "data"))  # LangChain keeps a message's fields under these
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")

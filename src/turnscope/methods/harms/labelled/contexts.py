@@ -73,7 +73,7 @@ class Speakers:
         return self._transcript(cell) or [("user", cell)]
 
     def _messages(self, items: list[Any]) -> list[Turn]:
-        flat = flatten([items], Notes())
+        flat = flatten([items], Notes(), dates=None)
         for detail in flat.faults["detail"]:
             raise ValueError(detail)
         turns = []
