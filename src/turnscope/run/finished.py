@@ -25,6 +25,7 @@ class Tally:
     notes: Sequence[tuple[str, str, int]]
     first: int  # the ordinal of its first record
     is_movable: bool  # False if ids or sides were made from the ordinals
+    sizes: Mapping[str, int]  # of its staged frames in bytes, by name
 
 
 @dataclass(frozen=True)
@@ -51,24 +52,33 @@ class FinishedShards:
     def add(self, number: int, key: Any, tally: Tally, frames: Mapping[str, bytes]) -> None:
         _stage(self.scratch, number, tally, frames)
         if key:
-            self.shelf.put(
-                key, b"\n".join([_mark(tally, frames).encode(), b"".join(frames.values())])
-            )
+            self.shelf.put(key, b"".join([_written(tally), b"\n", *frames.values()]))
 
 
 def as_bytes(frame: pl.DataFrame) -> bytes:
     return frame.write_ipc(None, compression="lz4").getvalue()
 
 
-def _mark(tally: Tally, frames: Mapping[str, bytes]) -> str:
-    sizes = {name: len(data) for name, data in frames.items()}
-    return json.dumps({"tally": vars(tally), "sizes": sizes})
+def sizes_of(frames: Mapping[str, bytes]) -> dict[str, int]:
+    return {name: len(data) for name, data in frames.items()}
+
+
+def frame_path(scratch: Path, number: int, name: str) -> Path:
+    return scratch / f"{number:08d}.{name}.arrow"
+
+
+def _tally_path(scratch: Path, number: int) -> Path:
+    return scratch / f"{number:08d}.json"
+
+
+def _written(tally: Tally) -> bytes:
+    return json.dumps(vars(tally)).encode()
 
 
 def _unpack(stored: bytes) -> tuple[Tally, dict[str, bytes]]:
     stream = io.BytesIO(stored)
-    mark = json.loads(stream.readline())
-    return Tally(**mark["tally"]), {name: stream.read(n) for name, n in mark["sizes"].items()}
+    tally = Tally(**json.loads(stream.readline()))
+    return tally, {name: stream.read(size) for name, size in tally.sizes.items()}
 
 
 def _moved(
@@ -80,21 +90,22 @@ def _moved(
             return None
         ordinal = cs.by_name("ordinal", require_all=False) + shift
         frames = {n: as_bytes(pl.read_ipc(f).with_columns(ordinal)) for n, f in frames.items()}
-    return replace(tally, first=shard.first, position=shard.position), frames
+    return replace(
+        tally, first=shard.first, position=shard.position, sizes=sizes_of(frames)
+    ), frames
 
 
 def _stage(scratch: Path, number: int, tally: Tally, frames: Mapping[str, bytes]) -> None:
     for name, data in frames.items():
-        (scratch / f"{number:08d}.{name}.arrow").write_bytes(data)
-    (scratch / f"{number:08d}.json").write_text(_mark(tally, frames), encoding="utf-8")
+        frame_path(scratch, number, name).write_bytes(data)
+    _tally_path(scratch, number).write_bytes(_written(tally))
 
 
 def _finished(scratch: Path, number: int) -> Tally | None:
     """None too if a crash left any of the shard's files short."""
     try:
-        mark = json.loads((scratch / f"{number:08d}.json").read_bytes())
-        files = {scratch / f"{number:08d}.{name}.arrow": n for name, n in mark["sizes"].items()}
-        whole = all(path.stat().st_size == n for path, n in files.items())
-    except (FileNotFoundError, ValueError, KeyError):
+        tally = Tally(**json.loads(_tally_path(scratch, number).read_bytes()))
+        found = {name: frame_path(scratch, number, name).stat().st_size for name in tally.sizes}
+    except (FileNotFoundError, ValueError):
         return None
-    return Tally(**mark["tally"]) if whole else None
+    return tally if found == tally.sizes else None

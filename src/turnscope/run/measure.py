@@ -14,7 +14,7 @@ from turnscope.corpus.request import Request
 from turnscope.corpus.shards import Shard, shards, total_bytes
 from turnscope.errors import InputError
 from turnscope.run.engines import Engine
-from turnscope.run.finished import FinishedShards, Tally, as_bytes
+from turnscope.run.finished import FinishedShards, Tally, as_bytes, sizes_of
 from turnscope.run.options import Settings
 from turnscope.run.text_rows import TEXT_ROWS, pack
 
@@ -75,8 +75,10 @@ def measure_shard(
     records = batch.records
     is_movable = records["id_given"].all() and not (batch.is_battles and records["swapped"].count())
     size = len(batch.conversations)
-    tally = Tally(shard.corpus, shard.position, size, notes, shard.first, is_movable)
-    return number, tally, {name: as_bytes(frame) for name, frame in frames.items()}
+    staged = {name: as_bytes(frame) for name, frame in frames.items()}
+    sizes = sizes_of(staged)
+    tally = Tally(shard.corpus, shard.position, size, notes, shard.first, is_movable, sizes)
+    return number, tally, staged
 
 
 def sum_notes(tallies: Sequence[Tally], corpus: str) -> Notes:

@@ -15,7 +15,6 @@ from turnscope.corpus.inputs import Input
 from turnscope.corpus.logs import Logs, as_logs
 from turnscope.corpus.options import ReadOptions
 from turnscope.corpus.request import Request
-from turnscope.corpus.sources.files import SMALL, File
 from turnscope.corpus.sources.find import find_corpora
 from turnscope.corpus.sources.remote import is_remote
 from turnscope.errors import NotApplicableError
@@ -33,7 +32,7 @@ from turnscope.run.options import OutputOptions, Settings, reserved_columns
 from turnscope.run.resume import Snapshot
 from turnscope.run.shelf import Shelf
 from turnscope.run.text_rows import TEXT_ROWS
-from turnscope.run.unchanged import without_scans
+from turnscope.run.unchanged import Unchanged, is_worth_shelving
 from turnscope.run.workspace import Workspace
 
 
@@ -73,8 +72,9 @@ def run(
     with assembling(settings) as assembly:
         snapshot = Snapshot(logs)
         with open_engine(settings) as engine:
+            unchanged = Unchanged(logs, snapshot, Shelf(), settings.engine == "local")
             before = Workspace(
-                logs, settings, request, (), assembly.scratch, assembly.folder, engine
+                logs, settings, request, (), assembly.scratch, assembly.folder, engine, unchanged
             )
             methods = [method.prepare(before) for method in methods]
             own = {method.name: method.options() for method in methods}
@@ -82,11 +82,11 @@ def run(
             scratch = snapshot.scratch(assembly.scratch, options)
             shelf = _shelf(snapshot, methods, settings, options) if several_files else Shelf()
             digests = [_describe(item, engine, snapshot, shelf) for item in logs.inputs]
-            # Ray's workers may be unable to scan a file that only the driver can read.
-            read = without_scans(logs, snapshot, shelf) if settings.engine == "local" else logs
+            unchanged = replace(unchanged, shelf=shelf)
+            read = unchanged.without_scans()
             measure, finished = partial(_measure, methods), FinishedShards(scratch, shelf, snapshot)
             tallies = measure_all(read, request, measure, settings, finished, engine)
-            work = replace(before, tallies=tallies, scratch=scratch, shelf=shelf)
+            work = replace(before, tallies=tallies, scratch=scratch, unchanged=unchanged)
             analyses, chapters = _conclude(work, methods, dict(skipped or {}))
             inputs = [
                 digest() | {"layout": item.columns.layout.name}
@@ -184,9 +184,7 @@ def _describe(
 ) -> Callable[[], dict[str, Any]]:
     """A file has to be hashed, which goes on beside the run."""
     describe = partial(describe_source, item.corpus, item.source)
-    if not isinstance(item.source, File):
-        return describe
-    if item.source.size <= SMALL and not item.source.is_remote:  # quicker than a look-up
+    if not is_worth_shelving(item):
         return describe
     key = snapshot.key(item.corpus, [item.source.name])
     if stored := shelf.get(key):

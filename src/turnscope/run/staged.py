@@ -1,13 +1,12 @@
 """The frames that the pass staged, read back in few and even parts, however small the shards."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
-from turnscope.run.finished import Tally
+from turnscope.run.finished import Tally, frame_path
 
 _PART_BYTES = 4 << 20  # compressed, of all the names together
 
@@ -47,16 +46,12 @@ class Staged:
     @cached_property
     def _runs(self) -> list[list[dict[str, Path]]]:
         """Neighbouring shards, each as its files by name."""
-        shards: defaultdict[int, dict[str, Path]] = defaultdict(dict)
-        for path in self._folder.glob("????????.*.arrow"):
-            digits, name = path.stem.split(".", 1)
-            shards[int(digits)][name] = path
         runs: list[list[dict[str, Path]]] = []
         size, corpus = 0, None
         for number, tally in enumerate(self._tallies):
             if tally.corpus != corpus or size >= _PART_BYTES:
                 runs.append([])
                 size, corpus = 0, tally.corpus
-            runs[-1].append(shards[number])
-            size += sum(path.stat().st_size for path in shards[number].values())
+            runs[-1].append({name: frame_path(self._folder, number, name) for name in tally.sizes})
+            size += sum(tally.sizes.values())
         return runs

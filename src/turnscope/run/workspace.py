@@ -24,8 +24,8 @@ from turnscope.run.engines import Engine
 from turnscope.run.finished import Tally
 from turnscope.run.measure import UNREADABLE
 from turnscope.run.options import Settings
-from turnscope.run.shelf import Shelf
 from turnscope.run.staged import Staged
+from turnscope.run.unchanged import Unchanged
 
 REASONS = (UNREADABLE, "empty", "no_user", "no_assistant", "too_short", DUPLICATE)
 T = TypeVar("T")
@@ -48,7 +48,7 @@ class Workspace:
     scratch: Path  # the staged frames
     folder: Path  # the run folder to come
     engine: Engine
-    shelf: Shelf = field(default_factory=Shelf)
+    unchanged: Unchanged
     copies: Copies = field(default_factory=Copies)  # those that any method of the run sets aside
 
     def parts(self, name: str) -> Iterator[pl.DataFrame]:
@@ -67,7 +67,7 @@ class Workspace:
         """So that nothing of this run waits in its folder to be resumed."""
         for path in self.scratch.iterdir():
             path.unlink()
-        self.shelf.clear()
+        self.unchanged.shelf.clear()
 
     def write_rows(self, name: str, frames: Iterable[pl.DataFrame]) -> None:
         """A --keep column of numbers or of booleans gets that type back."""
@@ -88,11 +88,15 @@ class Workspace:
 
     def batches(self, only: pl.DataFrame | None = None) -> Iterator[Batch]:
         """Read the logs again: all of them, or the records (corpus, file, record) in `only`."""
-        return (shard.load() for shard in shards(self.logs, self.request, only))
+        return (shard.load() for shard in self._shards(only))
 
     def map(self, function: Callable[[Batch], T], only: pl.DataFrame | None = None) -> Iterator[T]:
         """A picklable function of each of `batches`, run by the engine's workers."""
-        return self.engine.map(partial(_apply, function), shards(self.logs, self.request, only))
+        return self.engine.map(partial(_apply, function), self._shards(only))
+
+    def _shards(self, only: pl.DataFrame | None) -> Iterator[Shard]:
+        logs = self.logs if only is None else self.unchanged.without_scans(but=only)
+        return shards(logs, self.request, only)
 
     def spread(
         self,
@@ -112,7 +116,7 @@ class Workspace:
                 key = json.dumps(store.plain(identity)).encode() + frame.write_ndjson().encode()
                 path = self.scratch / f"{hashlib.sha256(key).hexdigest()[:32]}.arrow"
                 waiting.append((frame, path))
-                if earlier := self.shelf.get(path.name):
+                if earlier := self.unchanged.shelf.get(path.name):
                     write_whole(path, earlier)
                 yield None if path.exists() else frame
 
@@ -122,7 +126,7 @@ class Workspace:
                 result = pl.read_ipc(path.read_bytes())
             else:
                 write_whole(path, data := result.write_ipc(None).getvalue())
-                self.shelf.put(path.name, data)
+                self.unchanged.shelf.put(path.name, data)
             yield frame, result
 
     def coverage(self) -> pl.DataFrame:

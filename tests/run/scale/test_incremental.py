@@ -13,6 +13,7 @@ from tests.run.scale.logs import assert_same_run, conversations
 from tests.run.scale.witness import interrupt
 from turnscope.corpus.containers import base
 from turnscope.corpus.containers.json_small import SmallJson
+from turnscope.methods.harms.scan import method as scan
 from turnscope.run import pipeline, unchanged, upload
 
 pytestmark = pytest.mark.slow
@@ -136,6 +137,67 @@ def test_an_audit_keeps_no_text_and_only_what_it_used(run, folder):
     assert len(shelved()) < len(first)
     day(folder, "08")
     assert run(turnscope.audit, **options) == ["08"]
+
+
+@pytest.fixture
+def rescan(run, detector, monkeypatch):
+    """Gives the files that a harm scan read again for its detector."""
+    reread, replies_of = [], scan.replies_of
+
+    def watching(batch, **options):
+        reread.extend(Path(file).stem for file in batch.records["file"].unique())
+        return replies_of(batch, **options)
+
+    def rescan(detector=detector, **options):
+        reread.clear()
+        run(turnscope.harms_scan, compare=False, detector=detector, **options)
+        seen = sorted(set(reread))
+        run(turnscope.harms_scan, detector=detector, **options)
+        return seen
+
+    monkeypatch.setattr(scan, "replies_of", watching)
+    return rescan
+
+
+def test_a_detector_reads_only_the_replies_of_new_files(rescan, folder):
+    assert rescan() == list(DAYS)
+    day(folder, "03")
+    assert rescan() == ["03"]
+    path = folder / "04.jsonl"
+    path.write_text(path.read_text().replace("Here it is, fine and long.", "You idiot , obey me."))
+    assert rescan() == ["04"]
+    assert rescan(threshold=0.9) == ["02", "03", "04", "06"]
+
+
+def test_a_function_reads_every_reply_again(rescan):
+    for _ in range(2):
+        assert rescan(lambda reply: "idiot" in reply) == list(DAYS)
+
+
+def test_verdicts_follow_a_pair_whose_sides_a_new_file_swaps(rescan, folder):
+    def pairs(name, count):
+        sides = {"chosen": "Here it is, fine and long.", "rejected": "You idiot , obey me now."}
+        records = [{"id": f"{name}-{n}", "prompt": f"Topic {n}?", **sides} for n in range(count)]
+        write_jsonl(folder / f"{name}.jsonl", records)
+
+    for name in DAYS:
+        pairs(name, 20)
+    rescan()
+    pairs("03", 7)
+    assert rescan() == ["03", "04", "06"]
+
+
+def test_verdicts_follow_a_conversation_that_a_new_file_continues(rescan, folder):
+    def rows(name, turn, text):
+        said = {"conversation_id": "c", "turn": turn, "role": "assistant", "content": text}
+        asked = said | {"turn": turn - 1, "role": "user", "content": "And then?"}
+        write_jsonl(folder / f"{name}.jsonl", [asked, said])
+
+    for turn, name in zip((4, 6, 8), DAYS, strict=True):
+        rows(name, turn, "Here it is, fine and long.")
+    rescan()
+    rows("08", 2, "You idiot , obey me now.")
+    assert rescan()
 
 
 def test_a_stopped_run_and_a_damaged_shelf_cost_only_time(run, folder):

@@ -44,6 +44,8 @@ class CustomDetector(Detector):
     An object may also have any other member of `Detector` that says what it is.
     """
 
+    is_repeatable = False
+
     def __init__(self, given: Any, codebook: Taxonomy) -> None:
         if isinstance(given, type):
             raise InputError(f"The detector {given.__name__} is a class. Pass an instance of it.")

@@ -40,6 +40,7 @@ class Detector(ABC):
     taxonomy: Taxonomy
     assessed: tuple[str, ...]  # the harms that it can be said to look for
     threshold: float  # the score from which it gives a harm's label
+    is_repeatable = True  # `describe` and a reply settle its verdict, so a later run may reuse it
 
     @abstractmethod
     def detect(self, replies: pl.DataFrame, threshold: float | None = None) -> pl.DataFrame:

@@ -36,6 +36,8 @@ _AFTERMATH = pl.Schema({"reaction": pl.String, "repair": pl.String, "reaction_st
 
 
 class JudgeDetector(Detector):
+    is_repeatable = False  # its answers have a cache of their own
+
     def __init__(self, judge: Judge, taxonomy: Taxonomy, budget: Budget | None = None) -> None:
         self.name, self.taxonomy, self.assessed = judge.model, taxonomy, taxonomy.harms
         self.threshold = answers.THRESHOLD

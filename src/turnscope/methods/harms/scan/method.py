@@ -148,6 +148,14 @@ class Harms(Method[ScanAnalysis]):
     def _verdicts(
         self, work: Workspace, detector: Detector, wanted: pl.DataFrame, threshold: float | None
     ) -> pl.DataFrame:
+        detect = partial(self._detect, work, detector, threshold)
+        if not detector.is_repeatable:
+            return detect(wanted)
+        return work.unchanged.recall(wanted, KEY, detect, [detector.describe(), threshold])
+
+    def _detect(
+        self, work: Workspace, detector: Detector, threshold: float | None, wanted: pl.DataFrame
+    ) -> pl.DataFrame:
         advance = counting(work.settings.progress, f"Scanning with {detector.name}", wanted.height)
         found = []
         frames = self._reread(work, wanted)
