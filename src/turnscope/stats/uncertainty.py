@@ -98,6 +98,8 @@ def fit(totals: Totals, groups: int, *, is_share: bool) -> tuple[Fit, Floats]:
 
     def add(values: Floats | Bools) -> Floats:
         counted = values if totals.copies is None else values * totals.copies
+        if groups == 1:  # many times as fast
+            return np.array([counted.sum(dtype=np.float64)])
         return np.bincount(totals.group, counted, groups).astype(np.float64)
 
     weight, clusters = add(totals.weight), add(totals.rows > 0)

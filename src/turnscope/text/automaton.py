@@ -104,7 +104,7 @@ def search(a: Automaton, entry: int, text: Bytes, at: int) -> tuple[int, int, in
     return found, quotes, at - 1
 
 
-@helper
+@inlined
 def end_of_match(a: Automaton, entry: int, text: Bytes, at: int, before: int) -> int:
     """Where the preferred match from here ends, after the character `before`; `at` if none."""
     end, state = at, _FIRST + entry * _STARTS + a.examples[a.symbols[before], 1]

@@ -63,8 +63,8 @@ def read_wording(
     counts = np.zeros(len(texts), COUNTS)
     size = len(texts.data) + len(lines)
     prose, markup = Texts.room_for(len(texts), 2 * size), Texts.room_for(len(texts), size)
-    longest = int(np.diff(texts.offsets).max(initial=0))
-    seen = np.zeros((min(_MAX_SLOTS, 4 << longest.bit_length()), 2), np.int64)
+    longest = 0 if opening else int(np.diff(texts.offsets).max(initial=0))
+    seen = np.zeros((min(_MAX_SLOTS, 1 << (longest + 1).bit_length()), 2), np.int64)
     outputs = prose.data, prose.offsets, markup.data, markup.offsets
     _read(texts.data, texts.offsets, lines, blocks, opening, *c.tables(), seen, counts, *outputs)
     return counts, prose, markup

@@ -1,5 +1,6 @@
 """rows/turns and rows/measures, once all shards have shown what type each measure has."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 import polars as pl
@@ -44,12 +45,15 @@ def write_rows(work: Workspace, measures: Sequence[Measure]) -> list[Described]:
     def parts(name: str) -> Iterator[pl.DataFrame]:
         return (work.copies.drop_from(part).with_columns(typed[name]) for part in work.parts(name))
 
-    def conversations() -> Iterator[pl.DataFrame]:
-        for own, part in zip(parts(TURNS), parts(CONVERSATIONS), strict=True):
-            yield _with_turns(part, own, on_turns, asked)
+    summed: deque[pl.DataFrame] = deque()  # narrow, so the turns are read only once
 
-    work.write_rows(TURNS, parts(TURNS))
-    work.write_rows(CONVERSATIONS, conversations())
+    def turns() -> Iterator[pl.DataFrame]:
+        for part in parts(TURNS):
+            summed.append(_by_conversation(part, on_turns, asked))
+            yield part
+
+    work.write_rows(TURNS, turns())
+    work.write_rows(CONVERSATIONS, (_with(summed.popleft(), part) for part in parts(CONVERSATIONS)))
     return described
 
 
@@ -73,16 +77,17 @@ def _settled(work: Workspace, measure: Measure, dtype: pl.DataType) -> tuple[pl.
     return values.alias(measure.name), counts["value"].to_list()
 
 
-def _with_turns(
-    conversations: pl.DataFrame, turns: pl.DataFrame, names: list[str], asked: list[str]
-) -> pl.DataFrame:
+def _by_conversation(turns: pl.DataFrame, names: list[str], asked: list[str]) -> pl.DataFrame:
     """Ids may repeat, so turns find their conversation by its place among those with turns."""
-    spoken = pl.col("turns") > 0
     statuses = {name: f"{name}_status" for name in asked}
-    found = turns.group_by((pl.col("position") == 1).cum_sum().alias("#place")).agg(
+    return turns.group_by((pl.col("position") == 1).cum_sum().alias("#place")).agg(
         *(over_turns(name, turns.schema[name], statuses.get(name)).alias(name) for name in names),
         *(detail for name in asked for detail in details_over_turns(name, turns.columns)),
     )
+
+
+def _with(summed: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFrame:
+    spoken = pl.col("turns") > 0
     placed = conversations.with_columns(pl.when(spoken).then(spoken.cum_sum()).alias("#place"))
-    joined = placed.join(found, on="#place", how="left", maintain_order="left")
+    joined = placed.join(summed, on="#place", how="left", maintain_order="left")
     return joined.select(*KEY, pl.exclude(*KEY, "#place"))
