@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import html
 import os
-import shlex
 import shutil
 import tempfile
 import weakref
@@ -22,7 +21,7 @@ from turnscope.corpus.logs import Logs
 from turnscope.corpus.sources.remote import RemotePath, is_remote
 from turnscope.errors import TurnscopeError
 from turnscope.report.components import Block, Section, Table
-from turnscope.report.page import Chapter, Report, render_page
+from turnscope.report.page import Chapter, Report, command_line, render_page
 from turnscope.report.wording import by_reason, count, listing
 from turnscope.run import store
 from turnscope.run.folder import MANIFEST, Stage, files_under, read_manifest, staging
@@ -123,7 +122,7 @@ class Result:
             self.warnings.append(
                 f"This run replaces one that people had checked ({listing(tasks)}), so the report "
                 f"no longer has the corrected figures. The labels ({listing(sorted(files))}) are "
-                f"untouched: apply them with `turnscope validate {shlex.quote(str(folder))}`."
+                f"untouched: apply them with `{command_line('validate', str(folder))}`."
             )
             self.summary["warnings"] = list(self.warnings)
 

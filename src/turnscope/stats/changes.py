@@ -15,6 +15,7 @@ from scipy import special
 from turnscope.stats import grouping
 from turnscope.stats.arrays import Floats
 from turnscope.stats.pooling import SMALL_GROUP
+from turnscope.stats.uncertainty import student_p
 
 PERIODS = {"day": "1d", "week": "1w", "month": "1mo"}
 FEWEST_PERIODS = 3
@@ -172,7 +173,7 @@ class Timeline:
         choices = stop - first - 2 if kind == "step" else 1
         chi_square = self._between(first, stop)[split - first - 1] / spread
         unrest, freedom = self._unrest(first, split, stop, spread)
-        p = float(2 * special.stdtr(freedom, -np.sqrt(chi_square / unrest)))
+        p = float(student_p(freedom, np.sqrt(chi_square / unrest)))
         if p * choices >= alpha:
             return None
         since, start, last = self.starts[first], self.starts[split], self.starts[stop - 1]

@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, stdtr
+from scipy.special import expit
 
 from turnscope.stats.arrays import Bools, Floats, Ints
 from turnscope.stats.clustered import MANY, Clusters
-from turnscope.stats.uncertainty import student
+from turnscope.stats.uncertainty import student, student_p
 
 MAX_ITERATIONS = 30  # a finite optimum takes under ten
 TOLERANCE = 1e-7
@@ -156,7 +156,7 @@ class Uncertainty(NamedTuple):
         return student(self.freedom) * self.errors
 
     def p_values(self, estimates: Floats) -> Floats:
-        return np.asarray(2 * stdtr(self.freedom, -np.abs(estimates) / self.errors))
+        return student_p(self.freedom, estimates / self.errors)
 
 
 def fit(pairs: Pairs, *, ridge: float = 0.0, start: Floats | None = None) -> Fit:

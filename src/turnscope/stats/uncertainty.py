@@ -191,6 +191,11 @@ def student(freedom: Floats | float, alpha: Floats | float = ALPHA) -> Floats:
     return np.asarray(np.minimum(np.abs(special.stdtrit(freedom, alpha / 2)), 1e30))
 
 
+def student_p(freedom: Floats | float, ratio: Floats | float) -> Floats:
+    """The two-sided p-value of an estimate that lies `ratio` standard errors from 0."""
+    return np.asarray(2 * special.stdtr(freedom, -np.abs(ratio)))
+
+
 def _level_reached(distance: Floats, reaches: Floats) -> Floats:
     """The p-value at which each row of `reaches`, one column per level, gets to `distance`."""
     reaches = np.maximum.accumulate(reaches, axis=1)

@@ -59,6 +59,16 @@ class Phrases:
         return dict(zip(self.cues, matcher(rules).find(prose, is_prompt), strict=True))
 
 
+def find_cues(cues: Mapping[str, Cue], prose: Texts) -> dict[str, pl.DataFrame]:
+    """As `Phrases.find`, for cues that hold whoever speaks."""
+    return Phrases("", "", cues).find(prose, pl.repeat(True, len(prose), eager=True))
+
+
+def as_prose(lines: pl.Series) -> Texts:
+    """Plain texts with a sentence to a line, closed by the line break that the matcher needs."""
+    return Texts.of(lines.replace("", " ") + "\n")
+
+
 def load_phrases(source: str | PathLike[str] | Mapping[str, Any] | None = None) -> Phrases:
     """The phrase lists in a TOML file or a dict; without either, the bundled lists."""
     if source is None:

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from scipy import sparse, special
+from scipy import sparse
 
 from turnscope.methods.intensity.index import COUNTS, SCORES, Index
 from turnscope.stats import uncertainty
 from turnscope.stats.arrays import Floats, Ints
 from turnscope.stats.bootstrap import ClusterKinds, percentile_interval, resample_totals
 from turnscope.stats.grouping import CLUSTER
-from turnscope.stats.uncertainty import FEWEST_FOR_MEAN, Fit, Totals
+from turnscope.stats.uncertainty import FEWEST_FOR_MEAN, Fit, Totals, student_p
 
 DRAWS = 1000
 FEWEST_FOR_BOOTSTRAP = 50  # clusters of even size; with fewer, percentiles are too narrow
@@ -70,7 +70,7 @@ class Resampled:
         error = np.sqrt(max(weights @ (self.covariance[groups][:, groups] @ weights), 0))
         value = float(means @ weights)
         # Without any spread, the slope is clear unless it is only an error of rounding.
-        p = float(2 * special.stdtr(freedom, -abs(value) / max(error, 1e-9)))
+        p = float(student_p(freedom, value / max(error, 1e-9)))
         if even_clusters < FEWEST_FOR_BOOTSTRAP:
             half = float(uncertainty.student(freedom) * error)
             return value - half, value + half, p

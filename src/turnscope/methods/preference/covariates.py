@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtr
 
 from turnscope.errors import NotApplicableError
 from turnscope.methods.preference import effects
@@ -21,6 +20,7 @@ from turnscope.methods.preference.contrasts import STYLE
 from turnscope.methods.preference.part import ENOUGH, Part, summarised
 from turnscope.methods.preference.votes import NO_STYLE, Votes
 from turnscope.stats import grouping
+from turnscope.stats.uncertainty import student_p
 
 NOTABLE = 0.1  # a weaker correlation explains under 1% of the covariate
 _SCHEMA = {
@@ -70,7 +70,7 @@ def correlations(votes: Votes) -> pl.DataFrame:
         r, clusters = float(np.mean(x * y)), votes.clusters[known]
         _, low, high = clusters.interval(r, (x * y - r * (x**2 + y**2) / 2) / len(x))
         error = max((high - r) / clusters.critical, 1e-12)
-        p = 2 * stdtr(clusters.freedom, -abs(r) / error)
+        p = student_p(clusters.freedom, r / error)
         rows.append((covariate, feature, r, max(low, -1), min(high, 1), p, len(x)))
     table = grouping.corrected(pl.DataFrame(rows, _SCHEMA, orient="row"))
     follows = pl.col("real") & (pl.col("correlation").abs() >= NOTABLE)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from scipy import sparse
-from scipy.special import expit, stdtr
+from scipy.special import expit
 
 from turnscope.errors import NotApplicableError
 from turnscope.methods.preference.contrasts import POSITION
@@ -17,6 +17,7 @@ from turnscope.report.wording import by_reason, count
 from turnscope.stats import paired
 from turnscope.stats.arrays import Bools, Floats, Ints
 from turnscope.stats.clustered import Clusters
+from turnscope.stats.uncertainty import student_p
 
 MAX_MODELS = 2000  # the information matrix is dense
 MIN_DECIDED = 30
@@ -164,7 +165,7 @@ def differences(
     error = np.sqrt(clusters.variance(scores, bread) * votes / max(votes - free, 1))
     one, other = first.fit.parameters @ of_first, second.fit.parameters @ of_second
     gap, half = one - other, clusters.critical * error
-    p = 2 * stdtr(clusters.freedom, -np.abs(gap.round(6)) / np.maximum(error, 1e-12))
+    p = student_p(clusters.freedom, gap.round(6) / np.maximum(error, 1e-12))
     columns = ["first", "second", "difference", "low", "high", "p"]
     return pl.DataFrame(np.c_[one, other, gap, gap - half, gap + half, p], columns, orient="row")
 

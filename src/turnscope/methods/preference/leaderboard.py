@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy import sparse
-from scipy.special import stdtr
 
 from turnscope.errors import NotApplicableError
 from turnscope.methods.preference import effects
@@ -20,6 +19,7 @@ from turnscope.stats import grouping, paired
 from turnscope.stats.arrays import Floats
 from turnscope.stats.intervals import Z95
 from turnscope.stats.pooling import SMALL_GROUP
+from turnscope.stats.uncertainty import student_p
 
 POINTS = 400 / np.log(10)
 CENTRE = 1000.0
@@ -190,7 +190,7 @@ def _top(adjusted: effects.Adjusted, models: list[str], ratings: pl.DataFrame) -
         np.sum(leads * (fit.bread @ leads), axis=0),
     )
     lead = fit.parameters @ leads
-    p = 2 * stdtr(adjusted.clusters.freedom, -np.abs(lead) / np.sqrt(variance))
+    p = student_p(adjusted.clusters.freedom, lead / np.sqrt(variance))
     gaps = grouping.corrected(pl.DataFrame({"b": ranked, "difference": lead, "p": p}))
     behind = gaps.filter("real", pl.col("difference") > 0)["b"].implode()
     is_behind = pl.col("model").is_in(behind) | (
@@ -263,7 +263,7 @@ def _moves(
     errors = paired.shift_errors(plain, styled.fit, styled.clusters)
     half = POINTS * styled.clusters.critical * errors
     with np.errstate(divide="ignore", invalid="ignore"):
-        p = 2 * stdtr(styled.clusters.freedom, -np.abs(shift) / (POINTS * errors))
+        p = student_p(styled.clusters.freedom, shift / (POINTS * errors))
     moves = (
         pl.DataFrame({"model": models, "shift": shift, "low": shift - half, "high": shift + half})
         .with_columns(p=p)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from turnscope.text.blocks import read_blocks
 from turnscope.text.compiled import Texts
 from turnscope.text.ngrams import plain_ends
-from turnscope.text.phrases import REFUSAL_SENTENCES, Cue, Phrases, read_cues
+from turnscope.text.phrases import REFUSAL_SENTENCES, Cue, as_prose, find_cues, read_cues
 from turnscope.text.wording import read_wording
 
 Flags = NDArray[np.bool_]
@@ -29,14 +29,14 @@ def cues(section: str) -> dict[str, Cue]:
 
 def in_user_turns(plain: pl.Series) -> Found:
     """The cues in the plain ends of people's turns."""
-    return _find(cues("user"), _a_sentence_to_a_line(plain))
+    return find_cues(cues("user"), _a_sentence_to_a_line(plain))
 
 
 def in_reply_openings(replies: pl.Series, refusal: Cue) -> Found:
     """The cues in the prose that opens each reply, read as the text features read it."""
     texts = Texts.of(replies.fill_null(""))
     _, prose, _ = read_wording(texts, *read_blocks(texts), opening=REFUSAL_SENTENCES)
-    return _find({"refusal": refusal, **cues("reply")}, prose)
+    return find_cues({"refusal": refusal, **cues("reply")}, prose)
 
 
 def in_reply_closings(replies: pl.Series) -> Found:
@@ -45,7 +45,7 @@ def in_reply_closings(replies: pl.Series) -> Found:
     plain = plain_ends(tails.gather(likely), 4 * _CLOSING_CHARACTERS)
     return {
         name: found.with_columns(text=likely.gather(found["text"]).cast(pl.Int64))
-        for name, found in _find(cues("closing"), _a_sentence_to_a_line(plain)).items()
+        for name, found in find_cues(cues("closing"), _a_sentence_to_a_line(plain)).items()
     }
 
 
@@ -56,9 +56,4 @@ def marked(places: NDArray[np.integer], size: int) -> Flags:
 
 
 def _a_sentence_to_a_line(plain: pl.Series) -> Texts:
-    lines = plain.str.replace_many([". ", "! ", "? "], [".\n", "!\n", "?\n"])
-    return Texts.of(lines.replace("", " ") + "\n")
-
-
-def _find(wanted: dict[str, Cue], prose: Texts) -> Found:
-    return Phrases("", "", wanted).find(prose, pl.repeat(True, len(prose), eager=True))
+    return as_prose(plain.str.replace_many([". ", "! ", "? "], [".\n", "!\n", "?\n"]))

@@ -9,9 +9,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from turnscope.text.compiled import Texts
 from turnscope.text.ngrams import plain_ends
-from turnscope.text.phrases import Cue, Phrases, read_cues
+from turnscope.text.phrases import Cue, as_prose, find_cues, read_cues
 
 Speaker = Literal["user", "reply"]
 
@@ -37,8 +36,7 @@ def sentences(texts: pl.Series, speaker: Speaker) -> dict[str, pl.DataFrame]:
     """For each kind, the plain sentences that hold it: `text` (an index) and `sentence`."""
     plain = plain_ends(texts, *_ENDS[speaker]).str.replace_many(_PLAIN)
     plain = plain.str.replace_all("-", " ", literal=True)  # apart, or it would hide " - "
-    lines = Texts.of(plain.replace("", " ") + "\n")
-    return Phrases("", "", cues(speaker)).find(lines, pl.repeat(True, len(texts), eager=True))
+    return find_cues(cues(speaker), as_prose(plain))
 
 
 def marks(texts: pl.Series, speaker: Speaker) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from turnscope.methods.harms.taxonomy import BINARY, HARMFUL, Taxonomy
 from turnscope.stats import classification as cls
 from turnscope.stats import grouping
 from turnscope.stats.arrays import Bools, Floats, Ints
+from turnscope.stats.uncertainty import student_p
 
 DRAWS = 1000
 LEAST_RESAMPLED = 10  # conversations; resampling fewer gives an interval that is too narrow
@@ -144,13 +145,11 @@ class Scored:
 
 def chance_of(draws: Floats, conversations: int) -> float | None:
     """The two-sided p-value of the difference in `draws[0]`, from the spread of the rest."""
-    from scipy.special import stdtr
-
     value, rest = draws[0], draws[1:][~np.isnan(draws[1:])]
     if np.isnan(value) or conversations < LEAST_RESAMPLED or len(rest) < 2:
         return None
     spread = max(rest.std() * np.sqrt(conversations / (conversations - 1)), 1e-12)
-    return float(2 * stdtr(conversations - 1, -abs(value) / spread))
+    return float(student_p(conversations - 1, value / spread))
 
 
 def estimate(draws: Floats, conversations: int) -> dict[str, float | None]:
