@@ -59,7 +59,12 @@ def small_audit(scale: float) -> Iterator[Row]:
 
 def large_audit(scale: float) -> Iterator[Row]:
     job = f"`audit --harms off --no-report`, {0.3 * scale:g} GB"
-    yield _beside_first_release(job, 2, "audit", inputs.chats(0.3 * scale), *BARE["audit"])
+    path = inputs.chats(0.3 * scale)
+    yield (whole := _beside_first_release(job, 2, "audit", path, *BARE["audit"]))
+    alike = _bare("audit", path, "--no-built-in", repeat=3)
+    yield Row(
+        "The same without measures, as in the first release", alike, whole.beside, whole.theirs
+    )
 
 
 def harm_scan(scale: float) -> Iterator[Row]:
@@ -108,12 +113,13 @@ def _after_one_file(gigabytes: float, *options: str) -> Row:
 
 def tiny_files(scale: float) -> Iterator[Row]:
     count = max(round(5000 * scale), 2)
-    whole = _bare("intensity", _split(0.045 * scale, 1), repeat=3)
-    expected = _scores()
-    ours = _bare("intensity", _split(0.045 * scale, count), repeat=3)
-    if not _scores().equals(expected):
-        raise SystemExit("The tiny files gave other scores than one file.")
-    yield Row(f"`intensity`, {count:,} tiny files", ours, "One file", whole, time=3)
+    for kind in ("jsonl", "csv", "parquet"):
+        whole = _bare("intensity", _split(0.045 * scale, 1, kind), repeat=3)
+        expected = _scores()
+        ours = _bare("intensity", _split(0.045 * scale, count, kind), repeat=3)
+        if not _scores().equals(expected):
+            raise SystemExit(f"The tiny .{kind} files gave other scores than one file.")
+        yield Row(f"`intensity`, {count:,} tiny .{kind} files", ours, "One file", whole, time=3)
 
 
 def many_groups(scale: float) -> Iterator[Row]:
@@ -190,17 +196,17 @@ def _warm_up(program: list[str]) -> None:
     measure(*program, *arguments, "-o", OTHER_RUN, output=OTHER_RUN)
 
 
-def _split(gigabytes: float, count: int) -> Path:
-    """A folder with so much text, in so many files of JSON Lines."""
+def _split(gigabytes: float, count: int, kind: str = "jsonl") -> Path:
+    """A folder with so much text, in so many files."""
 
     def write(folder: Path) -> None:
-        lines = inputs.chats(gigabytes, "plain.jsonl").read_bytes().splitlines(keepends=True)
+        chats, save = pl.read_parquet(inputs.chats(gigabytes)), inputs.FORMS[f"plain.{kind}"]
         folder.mkdir(exist_ok=True)
         for n in range(count):
-            part = lines[n * len(lines) // count : (n + 1) * len(lines) // count]
-            (folder / f"{n:05}.jsonl").write_bytes(b"".join(part))
+            part = chats[n * len(chats) // count : (n + 1) * len(chats) // count]
+            save(iter([part]), folder / f"{n:05}.{kind}")
 
-    return inputs.built(f"chats-{gigabytes:g}GB-{count}-files", write)
+    return inputs.built(f"chats-{gigabytes:g}GB-{count}-{kind}-files", write)
 
 
 def _scores() -> pl.DataFrame:

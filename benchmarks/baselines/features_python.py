@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from tests.text import reference
-from turnscope.text import endings, markup, phrases
+from turnscope.text import endings, markup, matching, phrases
 
 MARKUP = {
     name: re.compile(getattr(markup, name)) for name in dir(markup) if re.match("[A-Z]", name)
@@ -41,7 +41,7 @@ CUES = {
 def says(name, sentences):
     pattern, exceptions = CUES[name]
     for sentence in sentences:
-        sentence = sentence[: phrases.LONGEST_SENTENCE]
+        sentence = sentence[: matching.LONGEST_SENTENCE]
         if pattern.search(sentence) and (
             not exceptions or pattern.search(exceptions.sub(" ; ", sentence))
         ):

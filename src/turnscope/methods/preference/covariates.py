@@ -70,7 +70,7 @@ def correlations(votes: Votes) -> pl.DataFrame:
         r, clusters = float(np.mean(x * y)), votes.clusters[known]
         _, low, high = clusters.interval(r, (x * y - r * (x**2 + y**2) / 2) / len(x))
         error = max((high - r) / clusters.critical, 1e-12)
-        p = student_p(clusters.freedom, r / error)
+        p = float(student_p(clusters.freedom, r / error))
         rows.append((covariate, feature, r, max(low, -1), min(high, 1), p, len(x)))
     table = grouping.corrected(pl.DataFrame(rows, _SCHEMA, orient="row"))
     follows = pl.col("real") & (pl.col("correlation").abs() >= NOTABLE)
