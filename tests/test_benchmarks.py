@@ -1,4 +1,4 @@
-"""The benchmarks take most of an hour, so this notices sooner when the code has moved from under them."""
+"""The benchmarks are slow, so this notices sooner when the code has moved from under them."""
 
 import importlib
 

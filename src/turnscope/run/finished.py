@@ -90,9 +90,8 @@ def _moved(
             return None
         ordinal = cs.by_name("ordinal", require_all=False) + shift
         frames = {n: as_bytes(pl.read_ipc(f).with_columns(ordinal)) for n, f in frames.items()}
-    return replace(
-        tally, first=shard.first, position=shard.position, sizes=sizes_of(frames)
-    ), frames
+    moved = replace(tally, first=shard.first, position=shard.position, sizes=sizes_of(frames))
+    return moved, frames
 
 
 def _stage(scratch: Path, number: int, tally: Tally, frames: Mapping[str, bytes]) -> None:
