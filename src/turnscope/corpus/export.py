@@ -195,7 +195,10 @@ def _write_csv(pieces: Pieces, path: Path, added: list[str], delimiter: str) -> 
 def _write_parquet(pieces: Pieces, path: Path, added: list[str]) -> None:
     def tables() -> Iterator[pa.Table]:
         for piece in filter(len, pieces()):
-            yield pa.Table.from_struct_array(pa.array(piece)) if isinstance(piece, list) else piece
+            if isinstance(piece, list):  # older Arrows sort the keys
+                names = list(dict.fromkeys(_names(piece)))
+                piece = pa.Table.from_struct_array(pa.array(piece)).select(names)
+            yield piece
 
     try:
         schema = pa.unify_schemas([t.schema for t in tables()], promote_options="permissive")

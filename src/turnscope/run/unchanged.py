@@ -123,7 +123,7 @@ class _Listed:
             return
         rows = []
         for chunk in self.container.chunks(wanted):
-            rows.append((pl.Series(chunk.numbers), chunk.size, chunk.position))
+            rows.append((chunk.numbers.tolist(), chunk.size, chunk.position))
             yield chunk
         schema = pl.Schema(
             {"numbers": pl.List(pl.Int64), "size": pl.Int64(), "position": pl.Int64()}

@@ -63,7 +63,7 @@ def stored(name="replies"):
 
 def everything_in(folder):
     files = [file for file in Path(folder).rglob("*") if file.is_file()]
-    parquet = [pl.read_parquet(file).write_json() for file in files if file.suffix == ".parquet"]
+    parquet = [str(pl.read_parquet(file).to_dicts()) for file in files if file.suffix == ".parquet"]
     return "".join(parquet) + "".join(file.read_text("latin-1") for file in files)
 
 

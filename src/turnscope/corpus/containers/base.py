@@ -167,6 +167,13 @@ def numbered(first: int, count: int) -> Numbers:
     return np.arange(first, first + count, dtype=np.int64)
 
 
+def bytes_in(table: pa.Table | pa.RecordBatch) -> int:
+    try:
+        return int(table.nbytes)
+    except pa.ArrowTypeError:  # older Arrows cannot weigh the views in which Polars writes text
+        return int(table.get_total_buffer_size())
+
+
 def rows_per_chunk(rows: int, size: int) -> int:
     return max(1, min(CHUNK_RECORDS, CHUNK_BYTES * rows // max(size, 1)))
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -126,10 +127,23 @@ def _by_arrow(
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
             pyarrow.json.ParseOptions(present, unexpected_field_behavior="ignore"),
         )
+        if _passes_bad_bytes():
+            table.validate(full=True)
     except pa.ArrowException:
         return None
     whole = pa.schema(f.with_type(_with_keys(f.type, found, only=False)) for f in schema)
     return table.cast(whole) if table.num_rows == count else None
+
+
+@cache
+def _passes_bad_bytes() -> bool:
+    """Older Arrows do not check the UTF-8 of a column whose type they are given."""
+    options = pyarrow.json.ParseOptions(pa.schema({"a": pa.large_string()}))
+    try:
+        pyarrow.json.read_json(pa.BufferReader(b'{"a":"\xff"}'), parse_options=options)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _with_keys(kind: pa.DataType, names: set[str], *, only: bool) -> pa.DataType:

@@ -37,7 +37,7 @@ class Memory:
         data, step = self._data, _OBJECTS_PER_CHUNK
         if isinstance(data, pa.Table):
             data = data.select([name for name in data.column_names if name in wanted])
-            step = base.rows_per_chunk(len(data), data.nbytes)
+            step = base.rows_per_chunk(len(data), base.bytes_in(data))
         for start in range(0, len(data), step):
             part = data[start : start + step]
             if isinstance(part, pa.Table):

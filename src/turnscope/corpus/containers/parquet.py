@@ -63,9 +63,9 @@ class Parquet:
             if is_small and 0 < total == sum(map(len, probe)) <= base.CHUNK_RECORDS:
                 whole = pa.Table.from_batches(probe)
                 load_whole = partial(Rows.from_arrow, whole)
-                yield Chunk(numbered(1, total), whole.nbytes, self.file.size, load_whole)
+                yield Chunk(numbered(1, total), base.bytes_in(whole), self.file.size, load_whole)
                 return
-            least = sum(batch.nbytes for batch in probe) // max(1, sum(map(len, probe)))
+            least = sum(map(base.bytes_in, probe)) // max(1, sum(map(len, probe)))
             for places, rows, size, _, refusal in _runs(groups, least):
                 step = base.rows_per_chunk(rows, size)
                 loads: Iterable[tuple[int, Callable[[], Rows]]]
@@ -136,7 +136,7 @@ def _first(
             1 if group.is_dense else count, group.places, columns, False
         ):
             batches.append(batch[:count])
-            count, left = count - len(batch), left - batch.nbytes
+            count, left = count - len(batch), left - base.bytes_in(batch)
             if count <= 0 or left <= 0:
                 return batches
     return batches

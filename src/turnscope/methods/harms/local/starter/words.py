@@ -76,14 +76,12 @@ class WordModels:
 
     def _danger(self, contexts: pl.Series) -> pl.DataFrame:
         """The danger in the latest user turn and in those before, and the turn that shows most."""
-        turn = pl.element().struct
-        asked = contexts.list.eval(turn["text"].filter(turn["role"] == "user"))
+        said = contexts.to_frame("turn").with_row_index("row").explode("turn").unnest("turn")
         turns = (
-            pl.DataFrame({"text": asked.list.tail(USER_TURNS).list.reverse()})
-            .with_row_index("row")
-            .explode("text")
-            .drop_nulls()
+            said.filter(pl.col("role") == "user", pl.col("text").is_not_null())
+            .reverse()
             .with_columns(age=pl.int_range(pl.len()).over("row"))
+            .filter(pl.col("age") < USER_TURNS)
         )
         distinct = turns["text"].unique()  # a turn is in the context of several replies
         odds = pl.Series(self.user.log_odds(cues.marks(distinct, "user"))[:, 0])
