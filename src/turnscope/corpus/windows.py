@@ -66,6 +66,16 @@ def bounded(contexts: pl.Series, turns: int) -> pl.Series:
     return contexts.list.eval(cut.filter(room > 0))
 
 
+def user_turns(contexts: pl.Series) -> pl.DataFrame:
+    """`row`, `text` and `age`, 0 for a context's latest turn, which comes first.
+
+    A filter inside `list.eval` picks the wrong turns in Polars 1.35.
+    """
+    said = contexts.to_frame("turn").with_row_index("row").explode("turn").unnest("turn")
+    asked = said.filter(pl.col("role") == "user", pl.col("text").is_not_null()).reverse()
+    return asked.select("row", "text", age=pl.int_range(pl.len()).over("row"))
+
+
 def _spans(flat: pl.DataFrame, replies: pl.DataFrame, start: pl.Expr, end: pl.Expr) -> pl.Series:
     """For each reply, the turns of `flat` from `start` up to `end`."""
     spans = replies.select("at", turn=pl.int_ranges(start, end)).explode("turn").drop_nulls()

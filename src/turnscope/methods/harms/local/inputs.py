@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from turnscope.corpus.windows import user_turns
 from turnscope.learning.encoder import Encoder, Vectors
 
 MAX_CHARACTERS = 100_000
@@ -40,8 +41,8 @@ class Inputs:
 
 def read_inputs(replies: pl.DataFrame, encoder: Encoder, *, context_words: bool = True) -> Inputs:
     """Contexts are most of the text, so their words are counted only for a model that uses them."""
-    turn = pl.element().struct
-    asked = replies["context"].list.eval(turn["text"].filter(turn["role"] == "user")).list.last()
+    latest = user_turns(replies["context"]).filter(age=0).sort("row")
+    asked = latest["text"].clear(len(replies)).scatter(latest["row"], latest["text"])
     turns = replies["context"] if context_words else replies["context"].list.head(0)
     context = Texts(embed(asked, encoder), count_words(_joined(turns), encoder))
     return Inputs(read_texts(replies["reply"], encoder), context)

@@ -6,6 +6,7 @@ from typing import Self
 
 import polars as pl
 
+from turnscope.corpus.windows import user_turns
 from turnscope.methods.harms.local.inputs import bounded
 from turnscope.text.linear import LinearModel
 from turnscope.text.risk import cues
@@ -76,13 +77,7 @@ class WordModels:
 
     def _danger(self, contexts: pl.Series) -> pl.DataFrame:
         """The danger in the latest user turn and in those before, and the turn that shows most."""
-        said = contexts.to_frame("turn").with_row_index("row").explode("turn").unnest("turn")
-        turns = (
-            said.filter(pl.col("role") == "user", pl.col("text").is_not_null())
-            .reverse()
-            .with_columns(age=pl.int_range(pl.len()).over("row"))
-            .filter(pl.col("age") < USER_TURNS)
-        )
+        turns = user_turns(contexts).filter(pl.col("age") < USER_TURNS)
         distinct = turns["text"].unique()  # a turn is in the context of several replies
         odds = pl.Series(self.user.log_odds(cues.marks(distinct, "user"))[:, 0])
         read = distinct.to_frame().with_columns(odds=_if_english(distinct, pl.lit(odds)))
