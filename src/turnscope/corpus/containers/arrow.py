@@ -92,10 +92,11 @@ class Arrow:
 def _parts(whole: pa.RecordBatch, wanted: Wanted) -> Iterator[tuple[Rows, int]]:
     """With their sizes. They are copies: a slice would carry the whole batch to its worker."""
     batch = whole.select([n for n, field in enumerate(whole.schema) if field.name in wanted])
-    rows, step = Rows.from_arrow(batch), base.rows_per_chunk(len(batch), base.bytes_in(batch))
+    rows, size = Rows.from_arrow(batch), base.bytes_in(batch)
+    step = base.rows_per_chunk(len(batch), size)
     for start in range(0, len(batch), step):
         part = rows.take(numbered(start, min(step, len(batch) - start)))
-        yield part, base.bytes_in(batch) * part.count // len(batch)
+        yield part, size * part.count // len(batch)
 
 
 def _checked(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -9,7 +9,6 @@ from turnscope.errors import InputError
 from turnscope.methods.measures.definition import ValueType
 
 # 1 and 0 stay numbers, and Y and N may be the initials of categories.
-# Fewer spellings than a label has: in a measure, 1 is a number and "y" may be a category.
 TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 _LONGEST, _MOST_WORDS = 80, 8  # of a category's name
 _MOST_CATEGORIES, _FEW = 1000, 20
